@@ -1,0 +1,22 @@
+"""The errors that are shown to a person as they are, without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A value, formula or file cannot be used. The message names the cause."""
+
+
+class FunctionError(RuntimeError):
+    """The function gave no usable value, or its values cannot be kept."""
+
+
+class Cancelled(Exception):
+    """Raised through a computation that is no longer wanted."""
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """' Did you mean …?' for a near miss, and otherwise nothing."""
+    near = get_close_matches(word.lower(), list(choices), n=1, cutoff=0.7)
+    return f" Did you mean '{near[0]}'?" if near else ""

@@ -1,0 +1,81 @@
+"""A problem: a batched cost, and whatever else is known about it.
+
+Throughout `core`, points are columns. An array of points has shape (n, ...), so that `x[0]` is the
+first coordinate of all of them, and their costs have shape (...). A cost is NaN where the function
+has no value. Callers silence numpy's floating-point warnings, once, around their own loop.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from core.calls import Calls
+    from core.problems.fit import Fit
+
+Array = NDArray[np.float64]
+Rows = NDArray[np.intp]
+Cost = Callable[[Array], Array]
+
+MAX_VARIABLES = 10_000
+
+
+class Bounds(NamedTuple):
+    """Limits per variable, each of shape (n,), infinite where there is none."""
+
+    lower: Array
+    upper: Array
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The samples of a cost that is a mean of losses.
+
+    Both functions take points of shape (n, ..., lanes) and row numbers of shape (lanes, batch), and
+    average each lane's points over that lane's rows.
+    """
+
+    count: int
+    cost: Callable[[Array, Rows], Array]
+    gradient: Callable[[Array, Rows], Array] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    name: str
+    reading: str  # the function as it was understood, on one line
+    names: tuple[str, ...]
+    start: Array
+    cost: Cost
+    gradient: Cost | None = None  # exact; the same shape as the points
+    minimum: float | None = None
+    minimiser: Array | None = None
+    samples: Samples | None = None
+    fit: Fit | None = None  # for a model fitted to data
+    calls: Calls | None = None  # for a black box, each of whose calls counts
+    alpha: float | None = None  # a step size that suits it
+    iters: int = 500
+    source: Mapping[str, object] = field(default_factory=dict)  # the settings that load it again
+
+    @property
+    def n(self) -> int:
+        return len(self.names)
+
+
+def default_names(n: int) -> tuple[str, ...]:
+    return ("x", "y")[:n] if n <= 2 else tuple(f"x{i + 1}" for i in range(n))
+
+
+def natural_order(names: Iterable[str]) -> tuple[str, ...]:
+    """Names as a person would sort them: x1, x2, x10."""
+
+    def parts(name: str) -> tuple[list[int | str], str]:
+        return [int(p) if p.isdecimal() else p.lower() for p in re.split(r"(\d+)", name)], name
+
+    return tuple(sorted(set(names), key=parts))

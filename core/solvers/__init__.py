@@ -1,0 +1,1 @@
+"""Methods that choose their own steps, and so take no step rule."""

@@ -1,0 +1,1 @@
+"""Optimisation without exact derivatives."""
