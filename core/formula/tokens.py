@@ -1,0 +1,234 @@
+"""Text to tokens. Every notation (Python, MATLAB, Unicode, LaTeX) comes out as the same few kinds.
+
+Each token keeps its place in the text as typed, so that an error can point at it.
+"""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from lark import Token
+
+MAX_LENGTH = 100_000
+MAX_NESTING = 200
+MAX_NAME = 64
+
+
+class Unreadable(Exception):
+    """A fault at a place in a formula."""
+
+    def __init__(self, what: str, position: int, remedy: str = "") -> None:
+        self.what, self.position, self.remedy = what, position, remedy.strip()
+
+
+def token(kind: str, value: str, start: int, end: int) -> Token:
+    return Token(kind, value, start_pos=start, end_pos=end)
+
+
+def start_of(item: Token) -> int:
+    return item.start_pos or 0
+
+
+def end_of(item: Token) -> int:
+    return item.end_pos or 0
+
+
+_SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ"
+_SUBSCRIPTS = "₀₁₂₃₄₅₆₇₈₉ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ"
+_LOOKALIKES = {
+    typed: plain
+    for plain, group in {
+        "-": "−–—‐‑‒",
+        "*": "×·⋅∙•∗",
+        "/": "÷⁄∕",
+        "^": "ˆ",
+        "|": "∣│",
+        "=": "≔",
+        "~": "∼˜",
+        '"': "“”",
+        "'": "‘’",
+        "Δ": "∆",
+    }.items()
+    for typed in group
+}
+_LATEX = {
+    command: symbol
+    for symbol, group in {
+        "": "left right big Big bigl bigr Bigl Bigr bigg Bigg quad qquad displaystyle",
+        "*": "cdot times ast",
+        "/": "div",
+        "|": "vert lvert rvert",
+        "⌊": "lfloor",
+        "⌋": "rfloor",
+        "⌈": "lceil",
+        "⌉": "rceil",
+        "~": "sim",
+    }.items()
+    for command in group.split()
+}
+_KINDS = {
+    symbol: kind
+    for kind, group in {
+        "ADD": "+ -",
+        "MULTIPLY": "* / // %",
+        "POWER": "^ **",
+        "ROOT": "√ ∛",
+        "OPEN": "( [ { ⌊ ⌈",
+        "CLOSE": ") ] } ⌋ ⌉",
+        "BAR": "|",
+        "COMMA": ",",
+        "DEFINE": "= := : @",
+        "TILDE": "~",
+    }.items()
+    for symbol in group.split()
+}
+_CLOSERS = dict(zip("([{⌊⌈|", ")]}⌋⌉|", strict=True))
+
+_GREEK = "Α-Ωα-ω"
+_LETTER = rf"[^\W\d_{_GREEK}{_SUPERSCRIPTS}{_SUBSCRIPTS}¼-¾⅐-⅞]"
+_DIGITS = r"[0-9]+(?:_[0-9]+)*"
+# A Greek letter ends a name, so that 2πx and ωt are products.
+_SUFFIX = rf"(?:_\{{\w+\}}|_[{_GREEK}]|_(?:{_LETTER}|[0-9])+|[{_SUBSCRIPTS}]+)"
+_NAME = rf"(?:(?:Δ?{_LETTER})(?:{_LETTER}|[0-9])*|[{_GREEK}][0-9]*){_SUFFIX}*"
+_SCANNER = re.compile(
+    rf"""
+      (?P<skip> \s+ | \$ | \\[,;:! ()\[\]] | \#[^\n]* | [;.,]\s*\$*\s*\Z )
+    | (?P<number> (?:{_DIGITS}(?:\.(?:{_DIGITS})?)? | \.{_DIGITS}) (?:[eE][-+]?[0-9]+)? )
+    | (?P<fraction> [¼-¾⅐-⅞] )
+    | (?P<superscript> [{_SUPERSCRIPTS}]+ )
+    | (?P<quoted> `[^`]+` | "[^"]+" | '[^']+' )
+    | (?P<library> (?:(?:np|numpy|math|Math|scipy|special|sp|sympy|torch|jnp)\.)+ [A-Za-z]\w* )
+    | (?P<indexed> [A-Za-z]\w{{0,{MAX_NAME}}} \[\s*[0-9]+\s*\] )
+    | (?P<name> {_NAME} )
+    | (?P<frac> \\[dt]?frac (?![A-Za-z]) (?:\s*[0-9]{{2}})? )
+    | (?P<root> \\sqrt \[[0-9]+\] )
+    | (?P<styled> \\(?:mathrm|mathit|mathbf|boldsymbol|operatorname|text|vec) \{{\s*\\?\w+\s*\}} {_SUFFIX}* )
+    | (?P<command> \\[A-Za-z]+ {_SUFFIX}* )
+    | (?P<symbol> \.?(?:\*\*|//|[*/^]) | := | \\[{{}}] | . )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def _plain(character: str) -> str:
+    """One character for one: mathematical italics, odd spaces and the many dashes become plain."""
+    if character in _SUPERSCRIPTS or character in _SUBSCRIPTS:
+        return character
+    if unicodedata.category(character) == "Cf":
+        return " "
+    simple = unicodedata.normalize("NFKC", character)
+    simple = simple if len(simple) == 1 else character
+    return _LOOKALIKES.get(simple, simple)
+
+
+def _name(text: str) -> str:
+    """x₁ is x1, x_{10} is x_10, and xᵢ is x_i."""
+    text = re.sub(rf"(?<![{_SUBSCRIPTS}])(?=[{_SUBSCRIPTS[10:]}])", "_", text)
+    return re.sub(r"[\s{}\\]", "", unicodedata.normalize("NFKC", text))
+
+
+def _symbol(text: str, start: int, end: int) -> Token:
+    if text not in _KINDS:
+        remedy = "Use max, min or heaviside in place of a condition." if text in "<>≤≥?" else ""
+        raise Unreadable(f"Unexpected {text!r}", start, remedy)
+    return token(_KINDS[text], text, start, end)
+
+
+def _group(inside: list[Token], start: int, end: int) -> list[Token]:
+    return [token("OPEN", "(", start, start), *inside, token("CLOSE", ")", end, end)]
+
+
+def _ratio(top: str, bottom: str, start: int, end: int) -> list[Token]:
+    parts = [("NUMBER", top), ("MULTIPLY", "/"), ("NUMBER", bottom)]
+    return _group([token(kind, value, start, end) for kind, value in parts], start, end)
+
+
+def _tokens_of(match: re.Match[str], offset: int) -> list[Token]:
+    text, start, end = match.group(), offset + match.start(), offset + match.end()
+    match match.lastgroup:
+        case "skip":
+            return []
+        case "number":
+            if math.isinf(float(text)):
+                raise Unreadable("Number too large", start, "The largest is about 1.8e308.")
+            return [token("NUMBER", text, start, end)]
+        case "fraction":
+            if match.string[: match.start()][-1:].isdigit():
+                raise Unreadable("Ambiguous fraction", start, "Put + or * before it.")
+            top, bottom = unicodedata.normalize("NFKC", text).split("⁄")
+            return _ratio(top, bottom, start, end)
+        case "superscript":
+            lowered = "".join(_plain(unicodedata.normalize("NFKC", c)) for c in text)
+            if re.search(r"[a-z)][0-9]", lowered):
+                raise Unreadable("Ambiguous superscript", start, "Write it with ^ and brackets.")
+            return [token("POWER", "^", start, start), *_group(list(_scan(lowered, start)), start, end)]
+        case "quoted":
+            return [token("QUOTED", text[1:-1].strip(), start, end)]
+        case "library":
+            name = re.split(f"[{_SUPERSCRIPTS}]", text)[0]
+            rest = _scan(text[len(name) :], start + len(name))
+            return [token("LIBRARY", name.rpartition(".")[2], start, start + len(name)), *rest]
+        case "frac":
+            return (
+                _ratio(text[-2], text[-1], start, end)
+                if text[-1].isdigit()
+                else [token("FRAC", text, start, end)]
+            )
+        case "root":
+            return [token("RADICAL", text[6:-1], start, end)]
+        case "styled":
+            return [token("NAME", _name(text.partition("{")[2]), start, end)]
+        case "command" if text[1:] in _LATEX:
+            return [_symbol(symbol, start, end) for symbol in _LATEX[text[1:]]]
+        case "command":
+            return [token("COMMAND", _name(text), start, end)]
+        case "name" | "indexed":
+            return [token("NAME", _name(text), start, end)]
+    return [_symbol(text.lstrip(".\\") or text, start, end)]
+
+
+def _scan(text: str, offset: int = 0) -> Iterator[Token]:
+    for match in _SCANNER.finditer(text):
+        yield from _tokens_of(match, offset)
+
+
+def _pair_brackets(tokens: list[Token]) -> None:
+    """Check that brackets pair up, and decide which bars open and which close."""
+    opened: list[Token] = []
+    doubtful: set[int] = set()  # depths at which a bar closed, though it could as well have opened
+    after_value = False
+    for item, following in zip(tokens, [*tokens[1:], None], strict=False):
+        if item.type == "BAR":
+            closes = after_value and bool(opened) and opened[-1].value == "|"
+            item.type = "CLOSE" if closes else "OPEN"
+            if closes and following is not None and following.type in ("NAME", "NUMBER", "OPEN"):
+                doubtful.add(len(opened) - 1)
+            elif not closes and after_value and len(opened) in doubtful:
+                raise Unreadable("Ambiguous '|'", start_of(item), "Write abs(…), or put * beside the bars.")
+        if item.type == "OPEN":
+            opened.append(item)
+            if len(opened) > MAX_NESTING:
+                raise Unreadable(f"Brackets nested more than {MAX_NESTING} deep", start_of(item))
+        elif item.type == "CLOSE":
+            if not opened:
+                raise Unreadable(f"Unmatched '{item.value}'", start_of(item))
+            if (closer := _CLOSERS[opened.pop().value]) != item.value:
+                raise Unreadable(f"Expected '{closer}' but found '{item.value}'", start_of(item))
+        after_value = item.type in ("NUMBER", "NAME", "QUOTED", "LIBRARY", "COMMAND", "CLOSE")
+    if opened:
+        raise Unreadable(f"Unclosed '{opened[-1].value}'", start_of(opened[-1]))
+
+
+# What slides and assignments put before a formula.
+_LABEL = re.compile(
+    r"\s*(?:#\s*)?(?:(?:function|objective|minimi[sz]e|min)\s*:|minimi[sz]e\s)", re.IGNORECASE
+)
+
+
+def tokenise(text: str) -> list[Token]:
+    text = text if text.isascii() else "".join(map(_plain, text))
+    skipped = label.end() if (label := _LABEL.match(text)) else 0
+    tokens = list(_scan(text[skipped:], skipped))
+    _pair_brackets(tokens)
+    return tokens

@@ -1,0 +1,58 @@
+"""A problem from a typed formula, such as `3(x-5)^4 + 2(y-1)^2`."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+
+from core.errors import InputError, suggestion
+from core.formula.derivatives import Derivatives
+from core.formula.names import is_symbol
+from core.formula.printing import show, show_name
+from core.formula.program import program
+from core.formula.reader import read
+from core.problem import Array, Problem
+
+
+def _refuse_unknown_name(text: str, known: list[str]) -> None:
+    """Nobody minimises a lone word, so it is a built-in's name gone wrong, as `toy-nett` is."""
+    words = re.fullmatch(r"[A-Za-z]{3,30}(?:[-_ ][A-Za-z]{3,30}){0,3}", text)
+    if not words or is_symbol(text):
+        return
+    hint = suggestion(text, known)
+    if hint or text.isalpha():
+        raise InputError(
+            f"There is no built-in function '{text}'.{hint or ' See `gftui list`, or type a formula.'}"
+        )
+
+
+def formula_problem(text: str, constants: Mapping[str, float] = {}, known: Iterable[str] = ()) -> Problem:
+    """`constants` gives some names a value; `known` names the built-in problems, to catch a misspelt one."""
+    known = list(known)
+    if not constants:
+        _refuse_unknown_name(text.strip(), known)
+    formula = read(text, constants, known)
+    names = formula.names or ("x",)
+    value = program(formula.tree, names)
+    evaluate = value.first
+    derivatives = Derivatives(formula.tree, names, len(names))
+
+    def cost(points: Array) -> Array:
+        return np.asarray(evaluate(np.asarray(points, np.float64)))
+
+    def copied_cost(points: Array) -> Array:
+        return np.full(np.shape(points)[1:], cost(points))
+
+    def gradient(points: Array) -> Array:
+        points = np.asarray(points, np.float64)
+        return derivatives(points, points.shape[1:])[1:]
+
+    heading = f"f({', '.join(map(show_name, names))}) = " if formula.declared else ""
+    return Problem(
+        name=text,
+        reading=heading + show(formula.tree),
+        names=names,
+        start=np.ones(len(names)),
+        cost=cost if value.computes else copied_cost,
+        gradient=gradient,
+    )
