@@ -1,0 +1,57 @@
+"""Finding the cost in what a program prints: the last number, unless that would be a guess."""
+
+import re
+from math import isfinite
+
+# Anything that starts like a number is taken whole, so that 1,5 and 12:30 are not read as 5 and 30.
+_NUMERAL = re.compile(
+    r"(?:[-+]|(?<![\w.]))(?:\.?\d(?:[\w.,:/^+-]*\w)?|(?:nan|inf|infinity)\b)|(?:^|(?<=[=:]))\s*\*{3,}\s*$",
+    re.IGNORECASE,
+)
+_NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))(?:[edq]([-+]?\d+))?", re.IGNORECASE | re.ASCII)
+_WIDE_EXPONENT = re.compile(r"([-+]?\d?\.\d+)([-+]\d{3})")  # Fortran drops the letter: 0.1-100
+_NOT_FINITE = re.compile(r"[-+]?(?:nan|inf|infinity)", re.IGNORECASE)
+_LABEL = re.compile(r"[=:\]]|[^\W\d]{2}|\bf\b")
+_COST_WORD = re.compile(r"cost|loss|objective", re.IGNORECASE)
+_RESULT_WORD = re.compile(r"cost|loss|objective|result|final|answer|value|best|\bf\b", re.IGNORECASE)
+_NEARBY_LINES = 10
+
+
+class NoCost(Exception):
+    """The message says why the output gives no cost, as the end of 'The program …'."""
+
+
+def printed_cost(output: str) -> float:
+    """
+    >>> printed_cost("step 12: cost = 1.0D-3\\ndone")
+    0.001
+    """
+    lines = output.replace("−", "-").splitlines()
+    while lines and not _NUMERAL.search(lines[-1]):
+        lines.pop()
+    if not lines:
+        raise NoCost("printed no number on standard output.")
+    line = lines.pop()
+    *others, last = _NUMERAL.finditer(line)
+    numeral = last[0].strip()
+    label = line[others[-1].end() if others else 0 : last.start()]
+    if others and (not _LABEL.search(label) or re.search(r"\w", line[last.end() :])):
+        raise _ambiguous(line, "holds several numbers")
+    if re.search(r"[^\W\d]", line.replace(numeral, "")) and not _RESULT_WORD.search(label):
+        earlier = [*lines[-_NEARBY_LINES:], line[: others[-1].end()] if others else ""]
+        if any(_COST_WORD.search(text) and _NUMERAL.search(text) for text in earlier):
+            raise _ambiguous(line, f"ends in {numeral[:40]}, but an earlier number is called the cost")
+    number = _NUMBER.fullmatch(numeral) or _WIDE_EXPONENT.fullmatch(numeral)
+    if not number and not _NOT_FINITE.fullmatch(numeral):
+        raise _ambiguous(line, f"has '{numeral[:40]}', which is not one plain number")
+    cost = float(f"{number[1]}e{number[2] or 0}" if number else numeral)
+    if not isfinite(cost):
+        raise NoCost(f"printed {numeral[:40]}.")
+    return cost
+
+
+def _ambiguous(line: str, why: str) -> NoCost:
+    return NoCost(
+        f"printed an ambiguous cost: the line '{line.strip()[-200:]}' {why}. "
+        "Print the cost last, on a line of its own."
+    )

@@ -1,0 +1,146 @@
+"""A Python function as a problem: one that is handed over, or one in a file."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from core.calls import CallOptions, Calls
+from core.calls.function import Function, InProcess, pickled, sample_count
+from core.calls.options import DEFAULT_OPTIONS
+from core.calls.target import Target
+from core.errors import InputError
+from core.problem import Array, Problem, Samples, default_names
+
+if TYPE_CHECKING:
+    from core.calls.journal import Identity
+
+
+def function_problem(
+    f: Callable[..., Any],
+    start: Array,
+    names: tuple[str, ...] | None = None,
+    *,
+    vectorized: bool = False,
+    samples: int | Sequence[Any] | np.ndarray[Any, Any] | None = None,
+    options: CallOptions = DEFAULT_OPTIONS,
+) -> Problem:
+    """`f` takes one point, or points as rows if it is vectorized.
+
+    With `samples` it is `f(x, batch)`, a mean of losses. The batch is an array of row numbers if
+    `samples` is a count, and otherwise those rows of `samples`.
+    """
+    if not callable(f):
+        raise InputError(f"The function must be callable, not of type {type(f).__name__}.")
+    start, names = _variables(start, names)
+    count = None if samples is None else sample_count(samples)
+    inner = f.func if isinstance(f, partial) else f
+    name = getattr(inner, "__name__", type(inner).__name__)
+
+    def identify() -> Identity:
+        from core.calls.journal import Identity, digest
+
+        return Identity(name, names, count, {name: digest(_fingerprint(f).encode())})
+
+    target = _target(Function(f, vectorized, samples), name, options)
+    return _problem(name, name, start, names, count, Calls(target, names, identify, options))
+
+
+def file_problem(
+    spec: str, start: Array, names: tuple[str, ...] | None = None, options: CallOptions = DEFAULT_OPTIONS
+) -> Problem:
+    """The function named by `model.py:cost`, which always runs in another process.
+
+    If it is `cost(x, batch)`, the file's `samples` means what it does for `function_problem`.
+    """
+    from core.calls.isolated import Isolated
+    from core.calls.journal import Identity, digest, file_digest
+
+    file, _, name = spec.rpartition(":")
+    if not file or not name:
+        raise InputError(f"Name the function as well as its file, as in {spec.rstrip(':')}:cost.")
+    start, names = _variables(start, names)
+    path = Path(os.path.abspath(os.path.expanduser(file)))
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
+    target = Isolated(("file", str(path), source, name), file, os.getcwd(), options.timeout, False)
+    try:
+        count, neighbours = target.load(keep=options.scheduler is None)
+    except BaseException:
+        target.close()
+        raise
+    title = f"{path.name}:{name}"
+
+    def identify() -> Identity:
+        code = {os.path.relpath(other, path.resolve().parent): file_digest(other) for other in neighbours}
+        return Identity(title, names, count, {path.name: digest(source), **code})
+
+    return _problem(title, name, start, names, count, Calls(target, names, identify, options))
+
+
+def _variables(start: Array, names: tuple[str, ...] | None) -> tuple[Array, tuple[str, ...]]:
+    start = np.array(start, np.float64, ndmin=1)
+    if start.ndim != 1 or not start.size:
+        raise InputError(f"The start must be a list of numbers, not an array of shape {start.shape}.")
+    if names is not None and len(names) != len(start):
+        raise InputError(f"There are {len(names)} names, but the start has {len(start)} values.")
+    return start, default_names(len(start)) if names is None else tuple(names)
+
+
+def _problem(
+    title: str, name: str, start: Array, names: tuple[str, ...], count: int | None, calls: Calls
+) -> Problem:
+    shown = ", ".join(names if len(names) <= 6 else (names[0], "…", names[-1]))
+    reading = f"{name}([{shown}])" if count is None else f"{name}([{shown}], batch) over {count} samples"
+    samples = None if count is None else Samples(count, calls.on_samples)
+    return Problem(title, reading, names, start, calls, samples=samples, calls=calls)
+
+
+def _target(function: Function, name: str, options: CallOptions) -> Target:
+    needs_process = options.timeout is not None or (options.jobs > 1 and options.executor is None)
+    if not (needs_process or options.isolate):
+        return InProcess(function)
+    from core.calls.isolated import Isolated
+
+    try:
+        source = ("pickle", pickled(function), [os.path.abspath(folder) for folder in sys.path])
+    except InputError:
+        if needs_process:
+            raise
+        return InProcess(function)  # it holds a lock, a socket or the like, but can still be explored
+    return Isolated(source, name, os.getcwd(), options.timeout, function.vectorized)
+
+
+def _fingerprint(f: Any) -> str:
+    """Its code and the constants bound to it. Counters and other state must not change this."""
+    if isinstance(f, partial):
+        bound = [*f.args, *(value for _, value in sorted(f.keywords.items()))]
+        return _fingerprint(f.func) + repr([v for v in bound if isinstance(v, int | float | str)])
+    if hasattr(f, "__wrapped__"):
+        return _fingerprint(f.__wrapped__)
+    code = getattr(f, "__code__", None) or getattr(type(f).__call__, "__code__", None)
+    if code is None:
+        return ""
+    constants = [v for v in getattr(f, "__defaults__", None) or () if isinstance(v, int | float | str)]
+    for cell in getattr(f, "__closure__", None) or ():
+        try:
+            constants += [cell.cell_contents] if isinstance(cell.cell_contents, float) else []
+        except ValueError:  # not assigned yet
+            continue
+    return repr((_instructions(code), constants))
+
+
+def _instructions(code: Any) -> object:
+    if isinstance(code, frozenset):
+        return sorted(map(repr, code))
+    if hasattr(code, "co_code"):
+        return code.co_code, code.co_names, [_instructions(constant) for constant in code.co_consts]
+    return code
