@@ -1,0 +1,10 @@
+"""Gradients with nothing to tune: δ is chosen per variable from measured noise and curvature.
+
+Each variable is a `line` through x. A `survey` measures the noise along it, a `climb` picks steps
+for a `ladder` of differences, and `slope` gives the verdict. `lockstep` runs all variables together.
+"""
+
+from core.differentiate.lockstep import Gradient, gradient
+from core.differentiate.slope import Status
+
+__all__ = ["Gradient", "Status", "gradient"]

@@ -1,0 +1,119 @@
+"""Choose the steps of a ladder.
+
+Leap upwards, each time as far as the bend seen so far makes safe. Then fill in downwards from the
+top, each rung raising the order of the extrapolation, until a lower one would add only noise.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+from core.differentiate.ladder import COVERAGE, VISIBLE, Estimate, Ladder, Rung
+from core.differentiate.line import NEAR, Search
+
+_GOOD_ENOUGH = 1e-12  # an error bar, relative to the slope
+_MAX_RUNGS = 24
+_SPACING = 2.0731  # not a round number, so that no period of f divides several steps
+_LONGEST_LEAP = 3e4
+_FAR = 10.0  # how far, in units of max(|x|, 1), a straight f is followed to get clear of its noise
+
+
+def climb(ladder: Ladder) -> Search[Estimate | None]:
+    line = ladder.line
+    tried: set[float] = set()
+    retried = False
+    for _ in range(_MAX_RUNGS):
+        step = _next_step(ladder, tried)
+        if step is None:
+            break
+        tried.add(step)
+        found = yield from line.probe(side * step for side in ladder.sides)
+        if len(found) < len(ladder.sides) and not retried:
+            # One failed call may be an accident rather than the edge of the domain.
+            retried = True
+            yield from line.probe(side * step * 1.09 for side in ladder.sides)
+    return ladder.best(ladder.rungs())
+
+
+def _next_step(ladder: Ladder, tried: set[float]) -> float | None:
+    rungs = ladder.rungs()
+    if not rungs:
+        return None
+    tame = _count_tame(rungs, ladder.central)
+    wall = rungs[tame].step if tame < len(rungs) else ladder.line.edge(ladder.sides)
+    leap = _leap(ladder, rungs[:tame], wall)
+    if leap > _SPACING * rungs[tame - 1].step and leap not in tried:
+        return leap
+    best = ladder.best(rungs)
+    if best and best.error <= _GOOD_ENOUGH * best.top.signal / best.top.step:
+        return None
+    return _fill(ladder, rungs[:tame], best, tried)
+
+
+def _bend(lower: Rung, upper: Rung) -> tuple[float, float]:
+    """How far `upper` is from the parabola through `lower`, and what noise alone could make of that.
+
+    Both are relative to the change in f, and each of the odd and even parts is judged by its own noise.
+    """
+    ratio = upper.step / lower.step
+    signal = max(upper.signal, abs(lower.odd) * ratio - VISIBLE * lower.noise * ratio, upper.noise)
+    odd_noise = VISIBLE * math.hypot(upper.noise, lower.noise * ratio)
+    odd = abs(upper.odd - lower.odd * ratio) - odd_noise
+    even = abs(upper.even - lower.even * ratio * ratio) - 2 * odd_noise * ratio
+    return max(0.0, odd, even) / signal, odd_noise / signal
+
+
+def _share(rung: Rung, length: float, central: bool) -> float:
+    """The share of the length over which f bends that is best for the top rung: more under more noise."""
+    relative_noise = rung.noise / max(rung.signal, rung.noise) * min(rung.step / length, 1.0)
+    return float(relative_noise ** (1 / 11 if central else 1 / 8))
+
+
+def _length(rung: Rung, bend: float, central: bool) -> float:
+    """The step at which a bend that is seen at this rung would be as large as the change in f."""
+    return rung.step / (math.sqrt(bend) if central else bend)
+
+
+def _count_tame(rungs: Sequence[Rung], central: bool) -> int:
+    """How many rungs, from the bottom, are small next to the scale on which f bends."""
+    for count, (lower, upper) in enumerate(pairwise(rungs), start=1):
+        if bend := _bend(lower, upper)[0]:
+            length = _length(upper, bend, central)
+            if bend > 0.3 or upper.step > 4 * length * _share(upper, length, central):
+                return count
+    return len(rungs)
+
+
+def _leap(ladder: Ladder, rungs: Sequence[Rung], wall: float) -> float:
+    line, top = ladder.line, rungs[-1]
+    if top.noise < 1e-3 * _GOOD_ENOUGH * top.signal:
+        return 0.0
+    reach = NEAR * line.scale
+    if top.signal < VISIBLE * 2 * top.noise:
+        aim = line.blind_leap(top.step)
+    else:
+        below = [rung for rung in rungs if rung.step < top.step / 1.9]
+        bend, doubt = _bend(below[-1], top) if below else (0.0, 1.0)
+        length = _length(top, bend + doubt, ladder.central)
+        if not bend and ladder.central:
+            length = max(length, top.step * abs(top.odd) / (abs(top.even) + 2 * top.noise))
+        aim = min(length * _share(top, length, ladder.central), _LONGEST_LEAP * top.step)
+        if not bend:
+            if top.noise > 1e-13 * top.signal:
+                aim = max(aim, (3.1 if doubt < 0.3 else 7.3) * top.step)
+            if top.step > reach / 3 and top.noise > 1e-11 * top.signal:
+                reach = _FAR * line.scale
+    room = min(line.room[side] for side in ladder.sides) - line.finest
+    return min(aim, reach, room, math.sqrt(top.step) * math.sqrt(wall))
+
+
+def _fill(ladder: Ladder, rungs: Sequence[Rung], best: Estimate | None, tried: set[float]) -> float | None:
+    """A step in the highest gap of the ladder, if one there could improve on `best`."""
+    floors = [max(rungs[0].step / 8, ladder.line.finest), *(rung.step for rung in rungs[:-1])]
+    for filled, (floor, upper) in enumerate(zip(reversed(floors), reversed(rungs), strict=True)):
+        step = upper.step / (_SPACING if filled < 5 else _SPACING**2)
+        if best and 1.5 * COVERAGE * ladder.noise.at(ladder.line.cost) / upper.step * _SPACING > best.error:
+            return None
+        if step > 1.4 * floor and step not in tried:
+            return step
+    return None

@@ -1,0 +1,68 @@
+"""The function along one variable: where it may be called, and what it has returned."""
+
+import math
+import sys
+from collections.abc import Generator, Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
+# A search yields the values of its variable that it wants tried, and is sent their costs.
+Search = Generator[list[float], list[float], T]
+
+LEFT, RIGHT = -1, 1
+Sides = tuple[int, ...]
+BOTH: Sides = (LEFT, RIGHT)
+
+NEAR = 0.5  # how far probes go from x, in units of max(|x|, 1), unless f is known to be straight
+
+
+class OutOfCalls(Exception):
+    """Thrown into a search whose next probes the budget cannot pay for."""
+
+
+class Line:
+    def __init__(self, x: float, cost: float, lower: float, upper: float) -> None:
+        self.x = x
+        self.cost = cost
+        self.scale = max(abs(x), 1.0)
+        self.finest = 4 * math.ulp(x) if x else sys.float_info.min
+        self._lower, self._upper = max(lower, -sys.float_info.max), min(upper, sys.float_info.max)
+        self.room = {LEFT: x - self._lower, RIGHT: self._upper - x}
+        self.rises: dict[float, float] = {0.0: 0.0}  # f(x + offset) − f(x), by offset
+        self.holes: set[float] = set()  # offsets at which f has no value
+
+    def snap(self, step: float) -> float:
+        """The nearest step that can be added to x, and taken from it, without rounding."""
+        size = abs(self.x)
+        sign = 1 if size + abs(step) < math.inf else -1
+        return math.copysign((size + sign * abs(step)) - size, step)
+
+    def probe(self, offsets: Iterable[float]) -> Search[list[float]]:
+        """Call f at those offsets that are new and within bounds; return those that have a value."""
+        wanted = list(dict.fromkeys(map(self.snap, offsets)))
+        new = [t for t in wanted if t not in self.rises and t not in self.holes]
+        if inside := [t for t in new if -self.room[LEFT] <= t <= self.room[RIGHT]]:
+            costs = yield [min(max(self.x + t, self._lower), self._upper) for t in inside]
+            for offset, cost in zip(inside, costs, strict=True):
+                if math.isfinite(rise := cost - self.cost):
+                    self.rises[offset] = rise
+        self.holes.update(t for t in new if t not in self.rises)
+        return [t for t in wanted if t in self.rises]
+
+    def steps(self, sides: Sides) -> list[float]:
+        """The steps that have a value on all these sides, smallest first."""
+        first, last = sides[0], sides[-1]
+        return sorted(t * first for t in self.rises if t * first > 0 and t * first * last in self.rises)
+
+    def edge(self, sides: Sides) -> float:
+        """The smallest step on these sides from which on f has given no value."""
+        edge = math.inf
+        for side in sides if self.holes else ():
+            furthest = max(t * side for t in self.rises)
+            edge = min([edge, *(t * side for t in self.holes if t * side > furthest)])
+        return edge
+
+    def blind_leap(self, step: float) -> float:
+        """The step to try after one that showed nothing: halfway, in digits, to the likely scale of f."""
+        scale = abs(self.x) if step < 0.01 * abs(self.x) else self.scale
+        return max(0.83 * math.sqrt(step) * math.sqrt(scale), 4.3 * step)
