@@ -2,7 +2,8 @@
 
 Throughout `core`, points are columns. An array of points has shape (n, ...), so that `x[0]` is the
 first coordinate of all of them, and their costs have shape (...). A cost is NaN where the function
-has no value. Callers silence numpy's floating-point warnings, once, around their own loop.
+has no value, and never shares memory with its points. Callers silence numpy's floating-point warnings,
+once, around their own loop.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 Array = NDArray[np.float64]
 Rows = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 Cost = Callable[[Array], Array]
 
 MAX_VARIABLES = 10_000

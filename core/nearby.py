@@ -1,0 +1,51 @@
+"""The lowest cost near a point, by the best means that the problem offers."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from core import draws
+from core.experiment import Experiment
+from core.polish import Polished, polish
+from core.problem import Array, Problem
+from core.solvers import solver_for
+from core.solvers.protocol import Task
+
+
+def lowest_nearby(
+    experiment: Experiment, x: Array, value: float, enough: float = -np.inf, budget: int = 500
+) -> tuple[Polished, int]:
+    """What is found from x, whose cost is `value`, and how many calls of a black box that took."""
+    problem, made = experiment.problem, 0
+    if problem.gradient and not problem.fit:
+        return polish(problem.cost, problem.gradient, x, experiment.limits, enough), 0
+
+    def cost(points: Array) -> Array:
+        nonlocal made
+        made += points.shape[1]
+        return problem.cost(points)
+
+    rng = draws.stream(experiment.seed, draws.Purpose.INSPECTION)
+    task = Task(cost, x.copy(), value, experiment.limits, budget + 1, rng, lambda step: None)
+    with np.errstate(all="ignore"):
+        outcome = solver_for("auto", problem.fit)(task)
+    found = Polished(outcome.x, outcome.cost, outcome.status == "converged", False)
+    return found, made if problem.calls else 0
+
+
+def bottom(experiment: Experiment) -> tuple[Array | None, float | None]:
+    """Where the minimum is and its cost, as far as they are known or free to find from the start."""
+    problem, known = experiment.problem, experiment.known_minimum
+    if problem.calls or (known is not None and known == problem.minimum):
+        return problem.minimiser, known
+    x, found = _bottom_from(problem, experiment.start, experiment.bounds)
+    return x, found if known is None else known
+
+
+@lru_cache(maxsize=16)
+def _bottom_from(
+    problem: Problem, start: tuple[float, ...], bounds: tuple[tuple[float, float], ...] | None
+) -> tuple[Array | None, float | None]:
+    experiment = Experiment(problem, start, bounds=bounds)
+    found, _ = lowest_nearby(experiment, experiment.x0, experiment.start_cost())
+    return (found.x, found.cost) if found.settled and not found.flat else (None, None)

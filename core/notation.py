@@ -1,0 +1,50 @@
+"""Round numbers: how they are written, and the ladders that tuning climbs."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+DELTA_RUNGS = (1, 2, 5)
+ALPHA_RUNGS = (1, 1.5, 2, 3, 5, 7)
+
+
+def number(value: float, digits: int = 3) -> str:
+    """0.0425, 1500, 2.78e-8."""
+    if (
+        value
+        and math.isfinite(value)
+        and not 1e-3 <= abs(float(f"{value:.{digits}g}")) < 10 ** max(digits, 5)
+    ):
+        return re.sub(r"\.?0*e\+?(-?)0*", r"e\1", f"{value:#.{digits - 1}e}")
+    return f"{float(f'{value:.{digits}g}') + 0.0:.{max(digits, 5)}g}"
+
+
+def exactly(value: float) -> str:
+    """The shortest text that reads back as the same number."""
+    return re.sub(r"e\+?(-?)0*", r"e\1", repr(float(value))).removesuffix(".0")
+
+
+def point(names: Sequence[str], values: Iterable[float], digits: int = 6, most: int = 8) -> str:
+    shown = [f"{name} = {number(value, digits)}" for name, value in zip(names[:most], values, strict=False)]
+    return ", ".join(shown) + ", …" * (len(names) > most)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 1.5 * size:
+            return f"{number(seconds / size, 2)} {unit}"
+    return f"{number(max(seconds, 0.1), 2)} s"
+
+
+def ladder(rungs: Sequence[float], low: int, high: int) -> tuple[float, ...]:
+    """From 10^low to 10^high, with the given rungs in each decade."""
+    return (*(float(f"{rung}e{power}") for power in range(low, high) for rung in rungs), float(f"1e{high}"))
+
+
+def round_down(value: float, rungs: Sequence[float]) -> float:
+    power = math.floor(math.log10(value))
+    return max(rung for rung in ladder(rungs, power - 1, power + 1) if rung <= value * (1 + 1e-6))

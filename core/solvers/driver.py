@@ -1,0 +1,131 @@
+"""Runs a solver on an experiment, once per run, and keeps what is drawn of it."""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from core import draws
+from core.diagnosis import diagnose_search
+from core.errors import FunctionError
+from core.experiment import Experiment
+from core.notation import counted, number
+from core.problem import Array
+from core.progress import Progress
+from core.result import PATH_NUMBERS, Path, Result
+from core.solvers import SOLVERS, solver_for
+from core.solvers.protocol import Outcome, Step, Task
+
+
+class _OutOfIterations(Exception):
+    pass
+
+
+class _Run:
+    def __init__(self, experiment: Experiment, index: int) -> None:
+        self.experiment, self.index = experiment, index
+        self.observe = experiment.observer(index)
+        self.made = 0
+        self.costs: list[float] = []
+        self.calls: list[int] = []
+        self.steps: list[Step] = []  # every `stride`th
+        self.stride = 1
+        self.end = Step(experiment.x0, math.nan, 0)
+
+    def cost(self, points: Array) -> Array:
+        self.made += points.shape[1]
+        return self.observe(points)
+
+    def add(self, step: Step) -> None:
+        step = self.noiseless(step)
+        if not self.index and len(self.costs) % self.stride == 0:
+            self.steps.append(step)
+            if len(self.steps) * step.x.size > PATH_NUMBERS:
+                self.steps, self.stride = self.steps[::2], 2 * self.stride
+        self.calls.append(self.made)
+        self.costs.append(step.cost)
+        self.end = step
+
+    def noiseless(self, step: Step) -> Step:
+        """Added noise is left out of what is shown, wherever that takes no call of a black box."""
+        problem = self.experiment.problem
+        if not self.experiment.noise or problem.calls:
+            return step
+        return step._replace(cost=float(problem.cost(step.x[:, None])[0]))
+
+    def solve(self, announce: "Progress[Result]", runs: "list[_Run]") -> Outcome:
+        experiment = self.experiment
+
+        def so_far() -> Result:
+            return _result(experiment, runs)
+
+        def report(step: Step) -> None:
+            self.add(step)
+            announce(so_far)
+            if experiment.iters is not None and len(self.costs) > experiment.iters:
+                raise _OutOfIterations
+
+        start_cost = float(self.cost(experiment.x0[:, None])[0])
+        if not math.isfinite(start_cost):
+            raise FunctionError(f"The function is {start_cost} at the start. Start where it has a value.")
+        rng = draws.stream(experiment.seed, draws.Purpose.SOLVER, self.index)
+        budget = experiment.solver_budget
+        task = Task(self.cost, experiment.x0.copy(), start_cost, experiment.limits, budget, rng, report)
+        with suppress(_OutOfIterations):
+            report(Step(experiment.x0, start_cost, 1))
+            outcome = solver_for(experiment.method, None if experiment.noise else experiment.problem.fit)(
+                task
+            )
+            if np.array_equal(outcome.x, self.end.x):
+                self.end = self.noiseless(self.end._replace(cost=outcome.cost))
+            else:
+                self.add(Step(outcome.x, outcome.cost, self.made, self.end.delta))
+            return outcome
+        spent = counted(len(self.costs) - 1, "iteration")
+        message = f"Unfinished at f = {number(self.end.cost)} after {spent}. Allow more."
+        return Outcome(self.end.x, self.end.cost, "unfinished", message)
+
+
+def run_solver(experiment: Experiment, progress: Progress[Result]) -> Result:
+    runs: list[_Run] = []
+    outcomes = []
+    with np.errstate(all="ignore"):
+        for index in range(experiment.run_count):
+            runs.append(_Run(experiment, index))
+            outcomes.append(runs[-1].solve(progress, runs))
+    result = _result(experiment, runs)
+    shortfalls = [outcome for outcome in outcomes if outcome.status != "converged"]
+    status, message = (shortfalls or outcomes)[0][2:]
+    if 0 < len(shortfalls) < len(outcomes):
+        message = f"{len(outcomes) - len(shortfalls)} of {len(outcomes)} runs converged. Another: {message}"
+    result = replace(result, status=status, message=message, floor=experiment.known_minimum)
+    return result if SOLVERS[experiment.method].checks_itself else diagnose_search(result)
+
+
+def _result(experiment: Experiment, runs: list[_Run]) -> Result:
+    runs = [run for run in runs if run.costs]
+    first, entries = runs[0], max(len(run.costs) for run in runs)
+
+    def padded(values: list[float] | list[int]) -> list[float]:
+        return [*values, *values[-1:] * (entries - len(values))]
+
+    steps, deltas = first.steps, None
+    if any(step.delta is not None for step in steps):
+        unknown = np.full(experiment.problem.n, np.nan)
+        deltas = np.array([unknown if step.delta is None else step.delta for step in steps]).T
+    return Result(
+        experiment,
+        costs=np.array([padded(run.costs) for run in runs]).T,
+        calls=np.mean([padded(run.calls) for run in runs], axis=0),
+        path=Path(
+            np.arange(len(steps)) * first.stride, np.array([step.x for step in steps]).T, deltas=deltas
+        ),
+        ends=np.array([run.end.x for run in runs]).T,
+        end_costs=np.array([run.end.cost for run in runs]),
+        best_x=first.end.x.copy(),
+        best_cost=first.end.cost,
+        evaluations=first.made,
+        extra_evaluations=0,
+        delta=first.end.delta,
+    )
