@@ -40,7 +40,6 @@ Form = Literal[
     "number",
     "name",
     "closed",  # ends in a bracket
-    "run",  # 2x
     "bare call",  # sin x
     "monomial",  # x^2, after which y is another factor
     "open power",  # e^2 or √2, after which x might belong inside
@@ -54,6 +53,7 @@ class _Phrase:
     start: int
     end: int
     form: Form = "other"
+    factors: tuple[Node, ...] = ()  # of several written side by side
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,13 +110,22 @@ def _product(factors: list[_Phrase]) -> _Phrase:
             raise Unreadable(
                 "Missing operator before the number", right.start, "Write * for a product or ^ for a power."
             )
-        if left.form == "open power" and left.end == right.start:
+        if _runs_on(left, right):
             remedy = "Use brackets or *, as in e^(2x) or e^2*x, and √(2x) or √2*x."
             raise Unreadable("Ambiguous end of a power or root", right.start, remedy)
     if len(factors) == 1:
         return factors[0]
-    form: Form = "bare call" if factors[-1].form == "bare call" else "run"
-    return _Phrase(_chain("*", [factor.node for factor in factors]), factors[0].start, factors[-1].end, form)
+    form: Form = "bare call" if factors[-1].form == "bare call" else "other"
+    nodes = [factor.node for factor in factors]
+    return _Phrase(_chain("*", nodes), factors[0].start, factors[-1].end, form, tuple(nodes))
+
+
+def _runs_on(left: _Phrase, right: _Phrase) -> bool:
+    """Whether the second factor could be meant as part of the first one's exponent: e^2x, or e^-k t."""
+    match left.node:
+        case Apply("^", (Number(), Apply("negate"))) if right.form == "name":
+            return left.form == "open power"
+    return left.form == "open power" and left.end == right.start
 
 
 def _leads_with_digit(phrase: _Phrase) -> bool:
@@ -215,14 +224,18 @@ class _Builder(Transformer[Token, _Phrase]):
 
     def sign(self, symbol: Token, operand: _Phrase) -> _Phrase:
         node = apply("negate", operand.node) if symbol.value == "-" else operand.node
-        return _Phrase(
-            node, start_of(symbol), operand.end, "other" if operand.form == "number" else operand.form
-        )
+        form = "other" if operand.form == "number" else operand.form
+        factors = operand.factors
+        if factors and symbol.value == "-":
+            factors = (apply("negate", factors[0]), *factors[1:])
+        return _Phrase(node, start_of(symbol), operand.end, form, factors)
 
     def multiply(self, left: _Phrase, symbol: Token, right: _Phrase) -> _Phrase:
-        if symbol.value != "*":
-            _check_division(left, symbol, right)
-        node = apply({"*": "*", "%": "mod"}.get(symbol.value, "/"), left.node, right.node)
+        if symbol.value == "*":  # left to right, so that a*b c rounds as a*b*c does
+            node = _chain("*", [left.node, *(right.factors or [right.node])])
+            return _Phrase(node, left.start, right.end, right.form)
+        _check_division(left, symbol, right)
+        node = apply("mod" if symbol.value == "%" else "/", left.node, right.node)
         return _Phrase(
             apply("floor", node) if symbol.value == "//" else node, left.start, right.end, right.form
         )
@@ -233,14 +246,7 @@ class _Builder(Transformer[Token, _Phrase]):
 
 def _check_division(left: _Phrase, symbol: Token, right: _Phrase) -> None:
     remedy = ""
-    divisor = (
-        right.node.arguments[0]
-        if isinstance(right.node, Apply) and right.node.operation == "negate"
-        else right.node
-    )
-    if right.form == "run" or (
-        right.form == "bare call" and isinstance(divisor, Apply) and divisor.operation == "*"
-    ):
+    if right.factors:
         remedy = "Use brackets, as in 1/(2x) or (1/2)x."
     elif left.form == "bare call" and isinstance(right.node, Number) and left.end == start_of(symbol):
         remedy = "Use brackets, as in sin(x/2) or sin(x)/2."
@@ -275,7 +281,7 @@ def _parser() -> Lark:
 def parse(tokens: list[Token]) -> Node:
     """The tree of a list of classified tokens, which is not empty."""
     try:
-        phrase: _Phrase = _parser().parse(tokens)  # type: ignore[arg-type, assignment]
+        phrase: _Phrase = _parser().parse(tokens)  # type: ignore[assignment]
     except UnexpectedToken as error:
         found = error.token
         if found.type == "$END":

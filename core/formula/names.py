@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Callable, Collection
 from difflib import get_close_matches
 from functools import cache
+from itertools import pairwise
 
 from lark import Token
 
@@ -100,7 +101,7 @@ class _Checker:
 
     def __init__(self, tokens: list[Token], given: Given, known: Collection[str]) -> None:
         self.given, self.known = given, list(known)
-        pairs = [(a, b) for a, b in zip(tokens, tokens[1:], strict=False) if a.type == "VARIABLE"]
+        pairs = [(a, b) for a, b in pairwise(tokens) if a.type == "VARIABLE"]
         self.used = {identity(item.value) for item, _ in pairs}
         self.uncalled = {identity(item.value) for item, following in pairs if following.value != "("}
 
@@ -118,24 +119,23 @@ class _Checker:
             product = (
                 "".join(piece + (" " if piece in SPELLINGS else "*") for piece in pieces[:-1]) + pieces[-1]
             )
-            remedy = (
-                f"Write {product} if that is meant, or a name such as {name[0]}_{name[1:]} for one variable."
-            )
+            single = f"{name[0]}_{name[1:].replace('_', '')}"
+            remedy = f"Write {product} if that is meant, or a name such as {single} for one variable."
             raise Unreadable(f"Ambiguous '{name}'", start, remedy)
         one_argument = [following.type for following in after[1:3]] == ["VARIABLE", "CLOSE"]
         if called and (one_argument or name in ("f", "g") or not _could_multiply(name, self.given)):
-            remedy = suggestion(name, SPELLINGS) or f"For a product, write {name}*(…)."
+            remedy = suggestion(name, SPELLINGS) or f"If it is a variable, write {name}*(…)."
             raise Unreadable(f"Unknown function '{name}'", start, remedy)
         applied = after[0].type in ("VARIABLE", "NUMBER", "CONSTANT") and len(name) > 2
         if applied and name not in _GREEK_WORDS and (hint := suggestion(name, SPELLINGS)):
-            raise Unreadable(f"Unknown function '{name}'", start, f"{hint} For a product, write {name}*….")
+            raise Unreadable(f"Unknown function '{name}'", start, f"{hint} For a product, put * after it.")
         self._check_lost_power(name, start)
 
     def _check_lost_power(self, name: str, start: int) -> None:
         """Pasting often turns x² into x2."""
         if not re.fullmatch(r"[A-Za-z][2-9]", name):
             return
-        letter, digit = name
+        letter, digit = name[0], name[1]
         if letter in self.used and f"{letter}{int(digit) - 1}" not in self.used:
             remedy = f"Write {letter}^{digit} for a power, or {letter}_{digit} for another variable."
             raise Unreadable(f"Ambiguous '{name}' beside '{letter}'", start, remedy)
@@ -171,9 +171,18 @@ class _Checker:
         return split(0) or (tail and [name[:lead], *tail])
 
 
-def _check_euler(tokens: list[Token], used: Collection[str]) -> None:
-    """After a, b, c and d, an `e` that is not raised to a power may well be the fifth coefficient."""
-    for item, following in zip(tokens, tokens[1:], strict=False):
+def _has_varying_exponent(after: list[Token]) -> bool:
+    kinds = [item.type for item in after]
+    return kinds[0] == "POWER" and kinds[1] != "NUMBER" and kinds[1:] != ["OPEN", "NUMBER", "CLOSE"]
+
+
+def _check_euler(tokens: list[Token], used: Collection[str], given: Given) -> None:
+    """The E of E^x may be Euler's number, and an e after a, b, c and d may be the fifth coefficient."""
+    capitals = [index for index, item in enumerate(tokens) if item.value == "E" and not given("E")]
+    if capitals and all(_has_varying_exponent(tokens[index + 1 : index + 5]) for index in capitals):
+        remedy = "Write e for Euler's number, or give the variable another name."
+        raise Unreadable("Ambiguous 'E'", start_of(tokens[capitals[0]]), remedy)
+    for item, following in pairwise(tokens):
         if item.type == "CONSTANT" and item.value == "e" and following.type != "POWER" and "d" in used:
             remedy = "Write exp(1) for Euler's number, or give the variable another name."
             raise Unreadable("Ambiguous 'e' beside 'd'", start_of(item), remedy)
@@ -196,5 +205,5 @@ def classify(tokens: list[Token], given: Given, known: Collection[str] = ()) -> 
         ):
             checker.check(item, after)
             checked.add(context)
-    _check_euler(marked, checker.used)
+    _check_euler(marked, checker.used, given)
     return marked[:-1]

@@ -58,8 +58,18 @@ def _expression(
     return Formula(tree, tuple(spellings[key] for key in natural_order(spellings)))
 
 
+def _words(tokens: list[Token]) -> set[str]:
+    return {item.value for item in tokens if item.type in ("NAME", "COMMAND", "QUOTED")}
+
+
+def words_in(text: str) -> set[str]:
+    """Every name in a formula, before it is known what each one is."""
+    with _pointing_at(text):
+        return _words(tokenise(text))
+
+
 def _values(constants: Mapping[str, float], tokens: list[Token]) -> dict[str, float]:
-    used = {identity(item.value) for item in tokens if item.type in ("NAME", "COMMAND", "QUOTED")}
+    used = set(map(identity, _words(tokens)))
     for name, value in constants.items():
         if identity(name) not in used:
             raise InputError(f"'{name}' is set, but the formula does not use it.{suggestion(name, used)}")

@@ -1,6 +1,6 @@
 """A formula as a tree. A long sum makes a deep one, so trees are walked without recursion."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -46,3 +46,22 @@ def fold(tree: Node, leaf: Callable[[Number | Variable], T], branch: Callable[[s
         else:
             results.append(leaf(node))
     return results[0]
+
+
+def _degree(operation: str, degrees: list[int]) -> int:
+    """0 for a constant, 1 for a linear function, and more for any other."""
+    if operation in ("+", "-", "negate"):
+        return max(degrees)
+    if operation == "*" or (operation == "/" and degrees[1] == 0):
+        return sum(degrees)
+    return 2 if any(degrees) else 0
+
+
+def linear_names(tree: Node, names: Sequence[str]) -> list[str]:
+    """As many of the names as can be taken in turn while the tree stays linear in all those taken."""
+    taken: list[str] = []
+    for name in names:
+        taken.append(name)
+        if fold(tree, lambda leaf: int(isinstance(leaf, Variable) and leaf.name in taken), _degree) > 1:
+            taken.pop()
+    return taken

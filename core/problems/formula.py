@@ -20,6 +20,8 @@ def _refuse_unknown_name(text: str, known: list[str]) -> None:
     if not words or is_symbol(text):
         return
     hint = suggestion(text, known)
+    if not hint and text.isalpha():
+        read(text)  # which has a better answer for sinx
     if hint or text.isalpha():
         raise InputError(
             f"There is no built-in function '{text}'.{hint or ' See `gftui list`, or type a formula.'}"
