@@ -1,1 +1,33 @@
-"""Optimisation without exact derivatives."""
+"""Optimisation without exact derivatives: `derivative`, `gradient`, `minimize` and `explore`."""
+
+from typing import TYPE_CHECKING, Any
+
+from core.errors import FunctionError, InputError
+
+if TYPE_CHECKING:
+    from gftui.api import Derivative, Minimum, derivative, explore, gradient, minimize, scipy_method
+
+__all__ = [
+    "Derivative",
+    "FunctionError",
+    "InputError",
+    "Minimum",
+    "derivative",
+    "explore",
+    "gradient",
+    "minimize",
+    "scipy_method",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """The API loads on first use, so that the command line does not wait for it."""
+    if name not in __all__:
+        raise AttributeError(f"module 'gftui' has no attribute '{name}'")
+    from gftui import api
+
+    return getattr(api, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

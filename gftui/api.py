@@ -1,0 +1,266 @@
+"""The Python API, in scipy's conventions."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from core.calls import CallOptions
+from core.errors import InputError
+from core.experiment import Experiment
+from core.problem import Array
+from core.problems.python_function import function_problem
+from core.result import Result
+from core.solve import solve
+from core.solvers.protocol import Status
+from core.tuning import measure
+from gftui.settings import default_experiment, revised
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+Function = Callable[..., Any]
+File = str | PathLike[str]
+Number = TypeVar("Number", float, Array)
+Verdict = TypeVar("Verdict", str, tuple[str, ...])
+
+
+@dataclass(frozen=True)
+class Derivative(Generic[Number, Verdict]):
+    """From `derivative` each field is one value; from `gradient`, all but `evaluations` have one per variable."""
+
+    value: Number
+    error: Number  #: a bound on the distance from `value` to the truth
+    delta: Number  #: the step to use for a central difference
+    forward_delta: Number  #: and for a forward or backward one
+    noise: Number  #: the standard deviation of f's noise or rounding
+    left: Number  #: at a kink, the slope on each side; elsewhere `value`
+    right: Number
+    status: Verdict  #: "ok", "kink" or "unreliable"
+    evaluations: int
+
+
+@dataclass(frozen=True)
+class Minimum:
+    """What `minimize` found. With several runs, all but `history` describe the first."""
+
+    x: Array
+    fun: float
+    nfev: int  #: every call of f
+    nit: int
+    status: Status
+    message: str
+    history: Array  #: the cost at the start and after each iteration, as a mean over the runs
+
+    @property
+    def success(self) -> bool:
+        """True only with evidence of a minimum."""
+        return self.status == "converged"
+
+
+def derivative(
+    f: Function, x: float, *, bounds: tuple[float | None, float | None] | None = None, args: tuple[Any, ...] = ()
+) -> Derivative[float, str]:
+    """The derivative of f at x, with a step chosen from f's measured noise and curvature.
+
+    f takes one float, and is never called outside `bounds`.
+
+    >>> import math, gftui
+    >>> slope = gftui.derivative(lambda x: round(math.sin(x), 6), 0.0)
+    >>> round(slope.value, 3), slope.status, abs(slope.value - 1) <= slope.error
+    (1.0, 'ok', True)
+    >>> gftui.derivative(lambda x: max(x - 2, 0), 2).status
+    'kink'
+    """
+    if np.ndim(x) != 0:
+        raise InputError("derivative takes one number. For several variables, use gradient.")
+    found = gradient(lambda p: f(float(p[0]), *args), [x], bounds=None if bounds is None else [bounds])
+    numbers = (found.value, found.error, found.delta, found.forward_delta, found.noise, found.left, found.right)
+    value, error, delta, forward_delta, noise, left, right = (float(number[0]) for number in numbers)
+    return Derivative(value, error, delta, forward_delta, noise, left, right, found.status[0], found.evaluations)
+
+
+def gradient(
+    f: Function,
+    x: ArrayLike,
+    *,
+    bounds: Any = None,
+    args: tuple[Any, ...] = (),
+    budget: int | None = None,
+    vectorized: bool = False,
+    executor: Executor | None = None,
+) -> Derivative[Array, tuple[str, ...]]:
+    """The gradient of f at x, with a step chosen for each variable. The arguments are as for `minimize`.
+
+    >>> import gftui
+    >>> slope = gftui.gradient(lambda p: p[0] ** 2 + 1e6 * p[1] ** 3, [3, 1e-3])
+    >>> slope.value.round(6).tolist(), slope.status
+    ([6.0, 3.0], ('ok', 'ok'))
+    """
+    settings = {"bounds": bounds, "budget": budget}
+    with _experiment(f, x, args, vectorized, None, CallOptions(executor=executor), settings) as experiment:
+        g = measure(experiment, experiment.x0, experiment.budget)
+    return Derivative(g.value, g.error, g.delta, g.forward_delta, g.noise, g.left, g.right, tuple(g.status), g.evaluations)
+
+
+def minimize(
+    f: Function,
+    x0: ArrayLike,
+    *,
+    method: str = "auto",
+    budget: int | None = None,
+    bounds: Any = None,
+    seed: int = 0,
+    executor: Executor | None = None,
+    callback: Function | None = None,
+    args: tuple[Any, ...] = (),
+    vectorized: bool = False,
+    samples: int | Sequence[Any] | None = None,
+    timeout: float | None = None,
+    journal: File | None = None,
+    resume: File | None = None,
+    **settings: Any,
+) -> Minimum:
+    """Minimise f(x, *args) from x0, without derivatives.
+
+    Args:
+        budget: a hard cap on calls of f. For `auto` the default is 200(n+1), and at least 1,000.
+        bounds: a (low, high) pair per variable, with None for no limit, or a `scipy.optimize.Bounds`.
+        executor: any `concurrent.futures.Executor`, for the probes of one gradient.
+        callback: gets x after each iteration, or the result so far if its parameter is named
+            `intermediate_result`. Raising StopIteration ends the run as "interrupted".
+        vectorized: f takes points as rows, of shape (m, n), and returns m costs.
+        samples: f is f(x, batch), a mean of losses over these samples, or over this many row numbers.
+        timeout: seconds for one call, after which it has failed.
+        journal, resume: a new file that records every call, or one to replay and continue.
+        settings: `rule`, `delta`, `alpha`, `iters`, `batch` and the others of the command line.
+
+    >>> import gftui
+    >>> found = gftui.minimize(lambda x: round((x[0] - 2) ** 2, 6), [0])
+    >>> found.x.round(2).tolist(), found.success
+    ([2.0], True)
+    """
+    paths = [None if file is None else Path(file) for file in (journal, resume)]
+    options = CallOptions(executor=executor, timeout=timeout, journal=paths[0], resume=paths[1])
+    settings |= {"method": method, "budget": budget, "bounds": bounds, "seed": seed}
+    with _experiment(f, x0, args, vectorized, samples, options, settings) as experiment:
+        return _minimum(_solve_with(callback, experiment) if callback else solve(experiment))
+
+
+def scipy_method(fun: Function, x0: ArrayLike, args: tuple[Any, ...] = (), **options: Any) -> Any:
+    """`minimize`, as a method of `scipy.optimize.minimize`. Its `options` are those of `minimize`.
+
+    scipy's `maxfev` and `maxiter` are understood. `tol` and derivatives are not used.
+
+    >>> import gftui, scipy.optimize
+    >>> found = scipy.optimize.minimize(scipy.optimize.rosen, [-1.2, 1], method=gftui.scipy_method)
+    >>> found.x.round(3).tolist(), found.success
+    ([1.0, 1.0], True)
+    """
+    from scipy.optimize import OptimizeResult
+
+    if options.pop("constraints", None):
+        raise InputError("gftui takes bounds, but no other constraints.")
+    names = {"maxfev": "budget", "maxfun": "budget", "maxiter": "iters"}
+    unused = ("jac", "hess", "hessp", "tol", "disp")
+    found = minimize(fun, x0, args=args, **{names.get(k, k): v for k, v in options.items() if k not in unused})
+    code = 0 if found.success else 1 if found.status == "unfinished" else 2
+    return OptimizeResult(vars(found) | {"success": found.success, "status": code})
+
+
+def explore(
+    f: Function,
+    x0: ArrayLike,
+    *,
+    args: tuple[Any, ...] = (),
+    vectorized: bool = False,
+    samples: int | Sequence[Any] | None = None,
+    executor: Executor | None = None,
+    timeout: float | None = None,
+    journal: File | None = None,
+    resume: File | None = None,
+    **settings: Any,
+) -> None:
+    """Open the explorer on f, in this terminal. The arguments are as for `minimize`."""
+    from gftui.app.launch import launch, require_terminal
+    from gftui.scene import Scene
+
+    require_terminal()
+    paths = [None if file is None else Path(file) for file in (journal, resume)]
+    options = CallOptions(1, None, executor, timeout, paths[0], paths[1], keep_journal=True, isolate=True)
+    with _experiment(f, x0, args, vectorized, samples, options, settings) as experiment:
+        launch(Scene(experiment))
+
+
+@contextmanager
+def _experiment(
+    f: Function,
+    x0: ArrayLike,
+    args: tuple[Any, ...],
+    vectorized: bool,
+    samples: int | Sequence[Any] | None,
+    options: CallOptions,
+    settings: dict[str, Any],
+) -> Iterator[Experiment]:
+    try:
+        start = np.array(x0, dtype=float, ndmin=1)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The point must be made of real numbers: {error}") from None
+    extra = args if isinstance(args, tuple) else (args,)
+    problem = function_problem(_WithArgs(f, extra) if extra else f, start, vectorized=vectorized, samples=samples, options=options)
+    assert problem.calls
+    with closing(problem.calls):
+        bounds = settings.get("bounds")
+        if hasattr(bounds, "lb") and hasattr(bounds, "ub"):
+            settings["bounds"] = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub, start)[:2])
+        given = {name: value for name, value in settings.items() if value is not None}
+        yield revised(default_experiment(problem), given | {"start": start} if "bounds" in given else given)
+
+
+class _WithArgs:
+    """A class, so that any executor can pickle it."""
+
+    def __init__(self, f: Function, args: tuple[Any, ...]) -> None:
+        self.__wrapped__, self.args, self.__name__ = f, args, getattr(f, "__name__", "f")
+
+    def __call__(self, *point_and_batch: Any) -> Any:
+        return self.__wrapped__(*point_and_batch, *self.args)
+
+
+def _solve_with(callback: Function, experiment: Experiment) -> Result:
+    try:
+        wants_result = "intermediate_result" in inspect.signature(callback).parameters
+    except ValueError:  # some built-ins have no signature
+        wants_result = False
+    latest: list[Result] = []
+
+    def progress(so_far: Callable[[], Result]) -> None:
+        result = so_far()
+        if not result.iterations:
+            return
+        latest[:] = [result]
+        if wants_result:
+            callback(intermediate_result=_minimum(replace(result, status="unfinished", message="Still running.")))
+        else:
+            callback(result.x.copy())
+
+    try:
+        return solve(experiment, progress)
+    except StopIteration:
+        return replace(latest[0], message="Stopped by the callback.")
+
+
+def _minimum(result: Result) -> Minimum:
+    calls = result.experiment.problem.calls
+    made = calls.made if calls else result.evaluations
+    fun = result.cost if math.isfinite(result.cost) else math.nan
+    return Minimum(result.x.copy(), fun, made, result.iterations, result.status, result.message, result.mean)
