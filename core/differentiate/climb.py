@@ -12,7 +12,8 @@ from core.differentiate.ladder import COVERAGE, VISIBLE, Estimate, Ladder, Rung
 from core.differentiate.line import NEAR, Search
 
 _GOOD_ENOUGH = 1e-12  # an error bar, relative to the slope
-_MAX_RUNGS = 24
+_MAX_RUNGS = 20
+_RETRIES = 2
 _SPACING = 2.0731  # not a round number, so that no period of f divides several steps
 _LONGEST_LEAP = 3e4
 _FAR = 10.0  # how far, in units of max(|x|, 1), a straight f is followed to get clear of its noise
@@ -21,16 +22,16 @@ _FAR = 10.0  # how far, in units of max(|x|, 1), a straight f is followed to get
 def climb(ladder: Ladder) -> Search[Estimate | None]:
     line = ladder.line
     tried: set[float] = set()
-    retried = False
+    retries = _RETRIES
     for _ in range(_MAX_RUNGS):
         step = _next_step(ladder, tried)
         if step is None:
             break
         tried.add(step)
         found = yield from line.probe(side * step for side in ladder.sides)
-        if len(found) < len(ladder.sides) and not retried:
-            # One failed call may be an accident rather than the edge of the domain.
-            retried = True
+        if len(found) < len(ladder.sides) and retries:
+            # A failed call may be an accident rather than the edge of the domain.
+            retries -= 1
             yield from line.probe(side * step * 1.09 for side in ladder.sides)
     return ladder.best(ladder.rungs())
 
@@ -96,7 +97,7 @@ def _leap(ladder: Ladder, rungs: Sequence[Rung], wall: float) -> float:
         bend, doubt = _bend(below[-1], top) if below else (0.0, 1.0)
         length = _length(top, bend + doubt, ladder.central)
         if not bend and ladder.central:
-            length = max(length, top.step * abs(top.odd) / (abs(top.even) + 2 * top.noise))
+            length = max(length, top.step * (abs(top.odd) / (abs(top.even) + 2 * top.noise)))
         aim = min(length * _share(top, length, ladder.central), _LONGEST_LEAP * top.step)
         if not bend:
             if top.noise > 1e-13 * top.signal:
@@ -109,10 +110,11 @@ def _leap(ladder: Ladder, rungs: Sequence[Rung], wall: float) -> float:
 
 def _fill(ladder: Ladder, rungs: Sequence[Rung], best: Estimate | None, tried: set[float]) -> float | None:
     """A step in the highest gap of the ladder, if one there could improve on `best`."""
-    floors = [max(rungs[0].step / 8, ladder.line.finest), *(rung.step for rung in rungs[:-1])]
+    floors = [max(ladder.lowest, ladder.line.finest), *(rung.step for rung in rungs[:-1])]
     for filled, (floor, upper) in enumerate(zip(reversed(floors), reversed(rungs), strict=True)):
         step = upper.step / (_SPACING if filled < 5 else _SPACING**2)
-        if best and 1.5 * COVERAGE * ladder.noise.at(ladder.line.cost) / upper.step * _SPACING > best.error:
+        noise = max(ladder.noise.at(ladder.line.cost), upper.noise / _SPACING)
+        if best and 1.5 * COVERAGE * noise / upper.step * _SPACING > best.error:
             return None
         if step > 1.4 * floor and step not in tried:
             return step

@@ -10,11 +10,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from core.differentiate.line import Line, Sides
-from core.differentiate.survey import Noise
+from core.differentiate.survey import Noise, is_single
 
 VISIBLE = 4.5  # standard deviations beyond which something is not noise
-COVERAGE = 3.0  # standard deviations in an error bar
+COVERAGE = 3.8  # standard deviations in an error bar
 _LONGEST_RUN = 7
+_CLOSEST = 1.3  # the ratio of neighbouring steps
+_SINGLE_ROUNDING = 2.5e-8  # relative
 _NEGLIGIBLE = 1e-9  # a misfit this small, next to the change in f, only widens the error bar
 
 
@@ -43,19 +45,27 @@ class Ladder:
         self.noise = noise
         self.central = len(sides) == 2
         self._noise_at_x = noise.at(line.cost)
+        # The survey has already gone as low as is useful, so new rungs stay close to its lowest.
+        self.lowest = min(line.steps(sides), default=0.0) / (1 if noise.singular else 8)
         self._rungs: dict[float, Rung] = {}
-        self._runs: dict[tuple[float, float, int], Estimate | None] = {}
+        self._runs: dict[tuple[Rung, ...], Estimate | None] = {}
 
     def rungs(self) -> list[Rung]:
-        steps = self.line.steps(self.sides)
-        for step in steps:
-            if step not in self._rungs:
-                self._rungs[step] = self._rung(step)
-        return [self._rungs[step] for step in steps]
+        """Smallest first, and well apart: near twins would let any shape pass for a polynomial."""
+        rungs: list[Rung] = []
+        for step in reversed(self.line.steps(self.sides)):
+            if not rungs or step < rungs[-1].step / _CLOSEST:
+                if step not in self._rungs:
+                    self._rungs[step] = self._rung(step)
+                rungs.append(self._rungs[step])
+        return rungs[::-1]
 
     def _rung(self, step: float) -> Rung:
         rises = [self.line.rises[side * step] for side in self.sides]
-        noise = self.noise.at(abs(self.line.cost) + max(map(abs, rises)))
+        size = abs(self.line.cost) + max(map(abs, rises))
+        noise = self.noise.at(size)
+        if any(rises) and all(is_single(self.line.cost + rise) for rise in rises):
+            noise = max(noise, _SINGLE_ROUNDING * size)
         if self.central:
             left, right = rises
             return Rung(step, right / 2 - left / 2, right / 2 + left / 2, noise / math.sqrt(2))
@@ -76,14 +86,19 @@ class Ladder:
     def _best_from(self, rungs: Sequence[Rung], first: int) -> Estimate | None:
         best = None
         for last in range(first + 1, min(first + _LONGEST_RUN, len(rungs))):
-            key = (rungs[first].step, rungs[last].step, last - first)
-            if key not in self._runs:
-                self._runs[key] = self._extrapolate(rungs[first : last + 1])
-            found = self._runs[key]
+            found = self._run(rungs[first : last + 1])
             if found and best and found.error >= best.error:
                 break
-            best = found or best
+            # A short run can fit by luck, but will not also predict the rung beneath it.
+            if found and (first == 0 or self._run(rungs[first - 1 : last + 1])):
+                best = found
         return best
+
+    def _run(self, run: Sequence[Rung]) -> Estimate | None:
+        key = tuple(run)
+        if key not in self._runs:
+            self._runs[key] = self._extrapolate(run)
+        return self._runs[key]
 
     def _extrapolate(self, run: Sequence[Rung]) -> Estimate | None:
         bottom, top = run[0], run[-1]

@@ -13,7 +13,7 @@ LEFT, RIGHT = -1, 1
 Sides = tuple[int, ...]
 BOTH: Sides = (LEFT, RIGHT)
 
-NEAR = 0.5  # how far probes go from x, in units of max(|x|, 1), unless f is known to be straight
+NEAR = 0.487  # how far probes go from x, in units of max(|x|, 1), unless f is known to be straight
 
 
 class OutOfCalls(Exception):

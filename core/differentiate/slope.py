@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from core.differentiate.climb import climb
 from core.differentiate.ladder import COVERAGE, VISIBLE, Estimate, Ladder, Rung
-from core.differentiate.line import BOTH, Line, OutOfCalls, Search
+from core.differentiate.line import BOTH, LEFT, RIGHT, Line, OutOfCalls, Search
+from core.differentiate.stairs import hidden_stairs, has_wide_stairs
 from core.differentiate.survey import Noise, rounding, survey
 
 Status = Literal["ok", "kink", "unreliable"]
@@ -27,39 +28,59 @@ def find_slope(line: Line) -> Search[Slope]:
     noise = None
     try:
         noise = yield from survey(line)
-        return _doubt_staircase(line, noise, (yield from _measure(line, noise)))
+        central = Ladder(line, BOTH, noise)
+        estimate = yield from climb(central)
+        if estimate and (coarser := (yield from hidden_stairs(line, noise, estimate))):
+            noise = coarser
+            central = Ladder(line, BOTH, noise)
+            estimate = yield from climb(central)
+        if estimate and not _looks_kinked(central.rungs()) and not _is_cramped(line, estimate):
+            slope = _report(central, estimate)
+        else:
+            slope = yield from _from_each_side(line, noise, estimate and _report(central, estimate))
     except OutOfCalls:
-        return _so_far(line, noise)
+        return _cut_short(line, noise)
+    if slope.value and has_wide_stairs(line, noise, slope.value):
+        value = 0.0 if noise.plateau > 0.1 * line.scale else slope.value
+        error = abs(slope.value) + slope.error
+        return slope._replace(value=value, left=value, right=value, error=error, status="unreliable")
+    return slope
 
 
-def _measure(line: Line, noise: Noise) -> Search[Slope]:
-    central = Ladder(line, BOTH, noise)
-    estimate = yield from climb(central)
-    if estimate and not _looks_kinked(central.rungs()) and not _is_cramped(line, estimate):
-        return _report(central, estimate)
-
+def _from_each_side(line: Line, noise: Noise, central: Slope | None) -> Search[Slope]:
     # A kink that is within the rounding of x is at x.
-    blur = math.ulp(line.x) * _steepness(line)
-    sided = []
+    blurred = noise._replace(level=max(noise.level, math.ulp(line.x) * _steepness(line)))
+    slopes = []
     for side in BOTH:
-        ladder = Ladder(line, (side,), noise._replace(level=max(noise.level, blur)))
-        if len(ladder.rungs()) >= 2:
-            sided.append((ladder, (yield from climb(ladder)) or _power_law(ladder)))
-    known = [(ladder, found) for ladder, found in sided if found]
-    if not known or len(known) < len(sided):
-        return _so_far(line, None)._replace(noise=noise.level)
-    if len(known) == 2:
-        left, right = (found for _, found in known)
-        if abs(right.value - left.value) > 1.5 * (left.error + right.error):
-            return _kink(*(_report(*pair) for pair in known))
-    if estimate:
-        known = [
-            pair
-            for pair in known
-            if abs(pair[1].value - estimate.value) <= pair[1].error + 2 * estimate.error
-        ]
-        known.append((central, estimate))
-    return _report(*min(known, key=lambda pair: pair[1].error))
+        if len(line.steps((side,))) < 2:
+            continue
+        ladder = Ladder(line, (side,), blurred)
+        estimate = yield from climb(ladder)
+        if estimate and (coarser := (yield from hidden_stairs(line, blurred, estimate))):
+            ladder = Ladder(line, (side,), coarser)
+            estimate = yield from climb(ladder)
+        if noise.singular:
+            estimate = _power_law(ladder, estimate) or estimate
+        if not estimate:
+            return _no_slope(line, noise)
+        slopes.append(_report(ladder, estimate))
+    if len(slopes) == 2:
+        left, right = slopes
+        gap = abs(right.value - left.value)
+        if gap > 1.5 * (left.error + right.error):
+            return (
+                _kink(line, left, right) if gap > 3 * max(left.error, right.error) else _no_slope(line, noise)
+            )
+    if not central:
+        if len(slopes) == 2 and any(slope.status != "ok" for slope in slopes):
+            return _no_slope(line, noise)
+        return min(slopes, key=lambda slope: slope.error) if slopes else _no_slope(line, noise)
+    agreeing = [s for s in slopes if abs(s.value - central.value) <= s.error + 2 * central.error]
+    best = min([central, *agreeing], key=lambda slope: slope.error)
+    if min(line.room.values()) < best.delta:
+        return best
+    # The steps that are handed back must be safe on either side of x.
+    return best._replace(delta=central.delta, forward_delta=central.forward_delta)
 
 
 def _steepness(line: Line) -> float:
@@ -85,21 +106,19 @@ def _is_cramped(line: Line, estimate: Estimate) -> bool:
     return limit < 20 * estimate.top.step and estimate.error > 1e-10 * abs(estimate.value)
 
 
-def _power_law(ladder: Ladder) -> Estimate | None:
+def _power_law(ladder: Ladder, polynomial: Estimate | None) -> Estimate | None:
     """The limit of differences that close in like a power of the step, as those of x^1.5 do at 0."""
-    rungs = ladder.rungs()
-    spread = [rungs[0]]
-    for rung in rungs:
-        if rung.step > 30 * spread[-1].step:
+    spread = ladder.rungs()[:1]
+    for rung in ladder.rungs():
+        if rung.step > 20 * spread[-1].step:
             spread.append(rung)
-    if len(spread) < 3:
+    if len(spread) < 3 or (polynomial and polynomial.top.step >= spread[2].step):
         return None
     low, middle, high = (rung.odd / rung.step for rung in spread[:3])
     if not abs(middle - low) < abs(high - middle) / 2:
         return None
-    return Estimate(
-        low, 2 * abs(middle - low) + COVERAGE * rungs[0].noise / rungs[0].step, rungs[0], spread[2]
-    )
+    error = 2 * abs(middle - low) + COVERAGE * spread[0].noise / spread[0].step
+    return Estimate(low, error, spread[0], spread[2])
 
 
 def _report(ladder: Ladder, estimate: Estimate) -> Slope:
@@ -117,46 +136,49 @@ def _report(ladder: Ladder, estimate: Estimate) -> Slope:
             forward_delta = rung.step * math.sqrt(1.4 * noise / abs(rung.even))
     delta = max(delta, ladder.line.finest)
     forward_delta = max(min(forward_delta, delta), ladder.line.finest)
-    drowned = top.signal and error * top.step > 0.5 * top.signal and noise > 10 * rounding(ladder.line).level
-    return Slope(value, error, delta, forward_delta, noise, value, value, "unreliable" if drowned else "ok")
+    status: Status = "unreliable" if _is_drowned(ladder, estimate) else "ok"
+    return Slope(value, error, delta, forward_delta, noise, value, value, status)
 
 
-def _kink(left: Slope, right: Slope) -> Slope:
+def _is_drowned(ladder: Ladder, estimate: Estimate) -> bool:
+    """Whether noise hides f's shape at every step that could be used, so that the error bar is a guess."""
+    line = ladder.line
+    steepness = max(rung.signal / rung.step for rung in (estimate.bottom, estimate.top))
+    if estimate.error <= steepness / 2:
+        return False
+    if max(line.room.values()) < 1e-3 * line.scale:
+        return True
+    # Where f is flat, or flat to double precision, there is no shape to hide.
+    return steepness > 0 and ladder.noise.level > 10 * rounding(line).level
+
+
+def _kink(line: Line, left: Slope, right: Slope) -> Slope:
     """The middle of the two slopes, with an error bar that spans both."""
-    return Slope(
-        value=left.value / 2 + right.value / 2,
-        error=abs(right.value / 2 - left.value / 2) + max(left.error, right.error),
-        delta=min(left.delta, right.delta),
-        forward_delta=min(left.delta, right.delta),
-        noise=max(left.noise, right.noise),
-        left=left.value,
-        right=right.value,
-        status="kink",
-    )
+    middle, half_gap = left.value / 2 + right.value / 2, abs(right.value / 2 - left.value / 2)
+    noise = max(left.noise, right.noise)
+    # Any step blurs a kink, so take one that is only just clear of the noise.
+    clear = max(math.sqrt(noise / half_gap) * math.sqrt(line.scale), 1e-8 * line.scale)
+    delta = min(left.delta, right.delta, clear)
+    error = half_gap + max(left.error, right.error)
+    return Slope(middle, error, delta, delta, noise, left.value, right.value, "kink")
 
 
-def _doubt_staircase(line: Line, noise: Noise, slope: Slope) -> Slope:
-    """Wide treads may be f's true shape, as floor's are. The slope is then 0, not that of the stairs."""
-    if not noise.plateau or not slope.value:
-        return slope
-    tread = slope.noise * math.sqrt(12) / abs(slope.value)
-    counts = line.cost.is_integer() and all(rise.is_integer() for rise in line.rises.values())
-    if abs(slope.value) > slope.error and tread > (1e-5 if counts else 0.05) * line.scale:
-        return slope._replace(error=abs(slope.value) + slope.error, status="unreliable")
-    return slope
+def _cut_short(line: Line, noise: Noise | None) -> Slope:
+    """The best that the probes so far support."""
+    if noise is None:
+        return _no_slope(line, rounding(line))
+    for sides in (BOTH, (LEFT,), (RIGHT,)):
+        ladder = Ladder(line, sides, noise)
+        if estimate := ladder.best(ladder.rungs()):
+            return _report(ladder, estimate)._replace(status="unreliable")
+    return _no_slope(line, noise)
 
 
-def _so_far(line: Line, noise: Noise | None) -> Slope:
-    """What can be said of a search that was cut short, or that found no slope to converge on."""
-    if noise:
-        ladders = [Ladder(line, sides, noise) for sides in (BOTH, *((side,) for side in BOTH))]
-        for ladder in ladders:
-            if estimate := ladder.best(ladder.rungs()):
-                return _report(ladder, estimate)._replace(status="unreliable")
+def _no_slope(line: Line, noise: Noise) -> Slope:
+    """The widest secant, with no claim to accuracy. A variable that its bounds fix gets 0."""
     step = max(map(abs, line.rises))
-    ends = [t for t in (-step, step) if t and t in line.rises]
-    value = sum(line.rises[t] / t for t in ends) / len(ends) if ends else math.nan
-    if not any(line.room.values()):
-        value = 0.0
+    secants = [line.rises[t] / t for t in (-step, step) if t and t in line.rises]
+    unknown = math.nan if any(line.room.values()) else 0.0
+    value = sum(secants) / len(secants) if secants else unknown
     delta = step or 1e-8 * line.scale
-    return Slope(value, math.inf, delta, delta, rounding(line).level, value, value, "unreliable")
+    return Slope(value, math.inf, delta, delta, noise.level, value, value, "unreliable")

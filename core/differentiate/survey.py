@@ -8,6 +8,7 @@ is then measured off the plateau, where the two can be told apart.
 import math
 import sys
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -31,16 +32,26 @@ class Noise(NamedTuple):
     level: float
     relative: float = ROUNDING * EPSILON
     plateau: float = 0.0  # the largest step at which f was seen not to move
+    singular: bool = False  # whether f looked smooth at no scale
 
     def at(self, value: float) -> float:
         return max(self.level, self.relative * abs(value))
 
 
 def survey(line: Line) -> Search[Noise]:
+    if max(line.room.values()) < 16 * line.finest:
+        yield from line.probe(side * room for side, room in line.room.items())
+        return rounding(line)
     step = yield from _first_step(line)
-    stencil = yield from _stencil(line, step)
-    if _moves(line, stencil):
-        return (yield from _shrink(line, step, stencil))
+    smaller = step
+    for _ in range(_MAX_SHRINKS + 1):
+        stencil = yield from _stencil(line, smaller)
+        if _moves(line, stencil):
+            return (yield from _shrink(line, smaller, stencil))
+        # What looks like a jump may be a smooth change on a finer scale.
+        smaller *= _SHRINK
+        if not _height(line, stencil) or smaller < 3 * line.finest:
+            break
     return (yield from _leave_plateau(line, step))
 
 
@@ -60,7 +71,10 @@ def _first_step(line: Line) -> Search[float]:
     stencil = yield from _stencil(line, absolute)
     slopes = [line.rises[t] / t for t in stencil]
     straight = len(slopes) >= 4 and max(slopes) - min(slopes) <= 1e-5 * abs(slopes[0])
-    return absolute if straight else relative
+    if straight:
+        return absolute
+    line.rises = {0.0: 0.0}  # these probes were beyond f's scale, and would only mislead
+    return relative
 
 
 def _stencil(line: Line, step: float) -> Search[list[float]]:
@@ -122,7 +136,7 @@ def _shrink(line: Line, step: float, stencil: list[float]) -> Search[Noise]:
     scatter = _scatter(line, [0.0, *stencil])
     for shrinks in range(_MAX_SHRINKS + 1):
         if noise := _if_only_rounding(line, stencil, scatter, _grain(line, stencil)):
-            return noise
+            return noise._replace(singular=shrinks >= 2)
         smaller = max(step * _SHRINK, 3 * line.finest)
         if shrinks == _MAX_SHRINKS or smaller > step / 4:
             break
@@ -135,10 +149,12 @@ def _shrink(line: Line, step: float, stencil: list[float]) -> Search[Noise]:
         step, stencil, scatter = smaller, inner, inner_scatter
     # No scale is smooth: x is a kink or a singularity, or the noise vanishes with f.
     anchor = max(first, key=lambda t: abs(line.rises[t]))
-    level = yield from _beside(line, anchor, max(1e-5 * abs(anchor), 4 * line.finest))
+    level = yield from noise_beside(line, anchor, max(1e-5 * abs(anchor), 4 * line.finest))
     if abs(line.cost) < abs(line.rises[anchor]):
-        return rounding(line)._replace(relative=max(level / abs(line.rises[anchor]), ROUNDING * EPSILON))
-    return Noise(level)
+        relative = max(level / abs(line.rises[anchor]), ROUNDING * EPSILON)
+        least = min(abs(rise) for rise in line.rises.values() if rise)
+        return Noise(max(relative * least, rounding(line).level), relative, singular=True)
+    return Noise(level, singular=True)
 
 
 def _pooled(line: Line, step: float, offsets: list[float]) -> Search[Noise]:
@@ -158,7 +174,7 @@ def _leave_plateau(line: Line, step: float) -> Search[Noise]:
     found = [t for t in line.rises if 0 < abs(t) <= 1.01 * step]
     while not _height(line, found):
         if step >= reach:
-            return rounding(line)._replace(plateau=step)
+            return Noise(max(rounding(line).level, ROUNDING * _last_place(line.cost)), plateau=step)
         plateau, step = step, min(line.blind_leap(step), reach)
         found = yield from line.probe((-step, step))
     if _height(line, found) < 1e-6 * abs(line.cost) and _grain(line, found) < 1e-13 * abs(line.cost):
@@ -168,15 +184,25 @@ def _leave_plateau(line: Line, step: float) -> Search[Noise]:
         ):
             return noise
     anchor = max(found, key=lambda t: abs(line.rises[t]))
-    if abs(anchor) > 0.2 * line.room[RIGHT if anchor > 0 else LEFT] and abs(anchor) > 4 * plateau:
-        anchor = min(
-            [anchor, *(t for t in found if line.rises[t])], key=lambda t: -line.room[RIGHT if t > 0 else LEFT]
-        )
-    level = yield from _beside(line, anchor, max(plateau, abs(anchor) / 300))
-    return Noise(level, plateau=plateau)
+    # Stairs would have treads as wide as the plateau, but over a wide one f's shape would pass for noise.
+    width = max(plateau if plateau < 0.01 * line.scale else 0.0, abs(anchor) / 300)
+    return Noise((yield from noise_beside(line, anchor, width)), plateau=plateau)
 
 
-def _beside(line: Line, anchor: float, width: float) -> Search[float]:
+def is_single(value: float, bits: int = 24) -> bool:
+    """Whether a float32 could hold this value, which is then likely to have been one."""
+    return (math.frexp(value)[0] * 2**bits).is_integer()
+
+
+def _last_place(value: float) -> float:
+    """The unit of rounding of a value that looks rounded, such as 0.731059 or a float32."""
+    if is_single(value) and not is_single(value, bits=16):
+        return math.ulp(value) * 2**29
+    _, digits, exponent = Decimal(repr(value)).as_tuple()
+    return 10.0 ** int(exponent) if len(digits) >= 4 and int(exponent) <= -3 else 0.0
+
+
+def noise_beside(line: Line, anchor: float, width: float) -> Search[float]:
     """The noise just past `anchor`, over the shortest stretch in which f moves."""
     side = RIGHT if anchor > 0 else LEFT
     spare = min(line.room[side], line.scale) - abs(anchor)
