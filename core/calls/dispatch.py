@@ -180,15 +180,15 @@ class Calls(Ledger):
     def _take(self, work: _Work) -> _Piece:
         """The points of the next request."""
         where, batch = work.todo.popleft()
-        share = ceil(len(work.points) / self.jobs)
+        share = len(work.points) / self.jobs
         if not self._answered:
             size = 1
         elif self._target.vectorized:
-            size = share
+            size = ceil(share)
         elif self._journal or self.is_program:
             size = 1
         else:
-            size = max(1, min(share, MAX_REQUEST, int(SLICE_SECONDS / (self.seconds_per_call or 1e-9))))
+            size = max(1, int(min(share, MAX_REQUEST, SLICE_SECONDS / (self.seconds_per_call or 1e-9))))
         if size < len(where):
             work.todo.appendleft(_Piece(where[size:], batch))
         return _Piece(where[:size], batch)

@@ -1,6 +1,9 @@
 """Calling a Python function that nobody has vouched for, and making sense of what it does."""
 
+import io
+import marshal
 import os
+import pickle
 import reprlib
 import traceback
 from collections.abc import Callable, Sequence
@@ -8,6 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import isfinite, nan
 from time import perf_counter
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -126,8 +130,6 @@ class InProcess(Target):
 
 class _Sent(InProcess):
     def __init__(self, data: bytes) -> None:
-        import pickle
-
         super().__init__(pickle.loads(data))
 
     def __call__(self, request: Request) -> Reply:
@@ -140,13 +142,21 @@ def pickled(function: Function) -> bytes:
     """The function in a form that another process can load, even if it is a lambda."""
     import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, obj: Any) -> Any:
+            if isinstance(obj, CodeType):  # cloudpickle would drop the file name that errors show
+                return marshal.loads, (marshal.dumps(obj),)
+            return super().reducer_override(obj)
+
+    stream = io.BytesIO()
     try:
-        return bytes(cloudpickle.dumps(function))
+        Pickler(stream).dump(function)
     except Exception as error:
         raise InputError(
             f"The function cannot be sent to another process ({error}). "
             "Define it in a module of its own, or use a ThreadPoolExecutor."
         ) from error
+    return stream.getvalue()
 
 
 def sample_count(samples: Any) -> int:

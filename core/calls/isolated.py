@@ -23,6 +23,7 @@ from core.calls.processes import (
     excerpt,
     exit_words,
     exits_within,
+    pause_if_killed,
     readable,
 )
 from core.calls.target import MAX_REQUEST, SLICE_SECONDS, Reply, Request
@@ -84,9 +85,10 @@ class _Worker:
                     raise _Lost(f"Timed out after {timeout:g} s." + self._last_words())
                 if self.process.poll() is not None:  # a child of its own may hold the channel open
                     break
+        exits_within(self.process, 1)
+        pause_if_killed(self.process)
         if self._owner.unwanted(epoch):
             raise Cancelled
-        exits_within(self.process, 1)
         words = self._last_words()
         raise _Lost(f"Python {exit_words(self.process.returncode)}.{words}")
 

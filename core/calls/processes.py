@@ -76,6 +76,12 @@ def exits_within(process: Process, seconds: float) -> bool:
     return True
 
 
+def pause_if_killed(process: Process) -> None:
+    """A batch system signals all of a job's processes. If gftui is next, this was no failure to record."""
+    if process.returncode in (-signal.SIGHUP, -signal.SIGINT, -signal.SIGTERM, -signal.SIGKILL):
+        time.sleep(reaper.GRACE_SECONDS)
+
+
 def exit_words(code: int) -> str:
     if code >= 0:
         return f"exited with status {code}"

@@ -17,6 +17,7 @@ from core.calls.processes import (
     excerpt,
     exit_words,
     exits_within,
+    pause_if_killed,
     readable,
 )
 from core.calls.target import Reply, Request
@@ -69,6 +70,8 @@ class Program(ProcessTarget):
                 in_time = self._follow(process, [output, errors], epoch)
             finally:
                 self.end(process)
+        if in_time:
+            pause_if_killed(process)
         if self._closed or (self.unwanted(epoch) and (process.returncode or not in_time)):
             raise Cancelled
         if not in_time:

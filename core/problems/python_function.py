@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -121,21 +122,29 @@ def _target(function: Function, name: str, options: CallOptions) -> Target:
 
 def _fingerprint(f: Any) -> str:
     """Its code and the constants bound to it. Counters and other state must not change this."""
-    if isinstance(f, partial):
-        bound = [*f.args, *(value for _, value in sorted(f.keywords.items()))]
-        return _fingerprint(f.func) + repr([v for v in bound if isinstance(v, int | float | str)])
-    if hasattr(f, "__wrapped__"):
-        return _fingerprint(f.__wrapped__)
+    inner = f.func if isinstance(f, partial) else getattr(f, "__wrapped__", None)
+    if inner is not None:
+        bound = [*getattr(f, "args", ()), *(v for _, v in sorted(getattr(f, "keywords", {}).items()))]
+        return _fingerprint(inner) + repr(_constants(bound))
     code = getattr(f, "__code__", None) or getattr(type(f).__call__, "__code__", None)
     if code is None:
         return ""
-    constants = [v for v in getattr(f, "__defaults__", None) or () if isinstance(v, int | float | str)]
+    constants = _constants(getattr(f, "__defaults__", None) or ())
     for cell in getattr(f, "__closure__", None) or ():
-        try:
+        with suppress(ValueError):  # not assigned yet
             constants += [cell.cell_contents] if isinstance(cell.cell_contents, float) else []
-        except ValueError:  # not assigned yet
-            continue
     return repr((_instructions(code), constants))
+
+
+def _constants(values: Iterable[Any]) -> list[object]:
+    from core.calls.journal import digest
+
+    return [
+        digest(value.tobytes()) if isinstance(value, np.ndarray) else value
+        for value in values
+        if isinstance(value, int | float | str)
+        or (isinstance(value, np.ndarray) and value.dtype.kind in "biuf")
+    ]
 
 
 def _instructions(code: Any) -> object:
