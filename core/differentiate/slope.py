@@ -12,6 +12,8 @@ from core.differentiate.survey import Noise, rounding, survey
 
 Status = Literal["ok", "kink", "unreliable"]
 
+_LEAST_KINK = 1e-8  # a smaller change of slope, relative to the slope, only widens the error bar
+
 
 class Slope(NamedTuple):
     value: float
@@ -64,19 +66,31 @@ def _from_each_side(line: Line, noise: Noise, central: Slope | None) -> Search[S
         if not estimate:
             return _no_slope(line, noise)
         slopes.append(_report(ladder, estimate))
-    if len(slopes) == 2:
-        left, right = slopes
+    return _reconcile(line, noise, slopes, central)
+
+
+def _reconcile(line: Line, noise: Noise, sided: Sequence[Slope], central: Slope | None) -> Slope:
+    """One verdict from the slope on each open side, and the central one if there is one."""
+    if not sided:
+        return central or _no_slope(line, noise)
+    best = min(sided, key=lambda slope: slope.error)
+    if len(sided) == 2:
+        left, right = sided
         gap = abs(right.value - left.value)
         if gap > 1.5 * (left.error + right.error):
-            return (
-                _kink(line, left, right) if gap > 3 * max(left.error, right.error) else _no_slope(line, noise)
-            )
-    if not central:
-        if len(slopes) == 2 and any(slope.status != "ok" for slope in slopes):
+            if gap < _LEAST_KINK * abs(best.value):
+                return best._replace(error=best.error + gap)
+            clear = gap > 3 * max(left.error, right.error)
+            return _kink(line, left, right) if clear else _no_slope(line, noise)
+        if not central and "unreliable" in (left.status, right.status):
             return _no_slope(line, noise)
-        return min(slopes, key=lambda slope: slope.error) if slopes else _no_slope(line, noise)
-    agreeing = [s for s in slopes if abs(s.value - central.value) <= s.error + 2 * central.error]
-    best = min([central, *agreeing], key=lambda slope: slope.error)
+    if not central:
+        return best
+    gap = abs(best.value - central.value)
+    if gap > best.error + 2 * central.error:
+        return central._replace(error=gap + best.error)
+    if central.error < best.error:
+        return central._replace(error=max(central.error, gap))
     if min(line.room.values()) < best.delta:
         return best
     # The steps that are handed back must be safe on either side of x.

@@ -16,28 +16,34 @@ _WIDE = 0.05  # a tread, in units of max(|x|, 1)
 def hidden_stairs(line: Line, noise: Noise, estimate: Estimate) -> Search[Noise | None]:
     """The noise of stairs on one of whose treads `estimate` was made, if there are any."""
     width = estimate.top.step
-    beyond = [
-        offset
+    gaps = {
+        offset: abs(rise / offset - estimate.value)
         for offset, rise in line.rises.items()
-        if 8 * width < abs(offset) < _WIDE * line.scale
-        and abs(rise / offset - estimate.value) > 100 * estimate.error
-    ]
-    if not beyond or not estimate.top.signal or estimate.error < 1e-12 * abs(estimate.value):
+        if 1.3 * width < abs(offset) < _WIDE * line.scale
+    }
+    if not gaps or not estimate.top.signal or estimate.error < 1e-13 * abs(estimate.value):
         return None
-    # On another tread, the slope is much as it was at x, and does not account for the climb between.
-    anchor = min(beyond, key=abs)
-    secant = line.rises[anchor] / anchor
-    nudge = min(width / 4, 100 * noise.level / abs(secant - estimate.value))
-    found = yield from line.probe([anchor + max(nudge, line.finest)])
+    anchor = max(gaps, key=gaps.__getitem__)
+    gap = gaps[anchor]
+    bend = abs(estimate.top.even) / width * (abs(anchor) / width)
+    if gap < 100 * estimate.error + 10 * bend:
+        return None
+    # On another tread the slope is much as it was at x, and does not account for the climb between.
+    found = yield from line.probe([anchor + max(min(width / 4, 1000 * noise.level / gap), line.finest)])
     if not found or found[0] == anchor:
         return None
     there = (line.rises[found[0]] - line.rises[anchor]) / (found[0] - anchor)
-    if abs(there - estimate.value) > 0.2 * abs(secant - estimate.value):
+    if abs(there - estimate.value) > 0.2 * gap:
         return None
     # Past a single jump f is smooth again. Past a stair there are more.
-    level = yield from noise_beside(line, anchor, min(abs(anchor), 30 * width))
-    unexplained = abs(secant - estimate.value) * width
-    return Noise(level) if level > max(VISIBLE * noise.level, 0.02 * unexplained) else None
+    for stretch in (1, 13, 170):
+        span = stretch * min(abs(anchor), 30 * width)
+        if span > _WIDE * line.scale:
+            break
+        level = yield from noise_beside(line, anchor, span)
+        if level > max(VISIBLE * noise.level, 0.02 * gap * width):
+            return Noise(level) if level < 3 * gap * abs(anchor) else None
+    return None
 
 
 def has_wide_stairs(line: Line, noise: Noise, slope: float) -> bool:

@@ -132,11 +132,11 @@ def _if_only_rounding(line: Line, stencil: Sequence[float], scatter: float, grai
 
 def _shrink(line: Line, step: float, stencil: list[float]) -> Search[Noise]:
     """Shrink the stencil until its scatter stops falling."""
-    first = stencil
+    anchor = max(stencil, key=lambda t: abs(line.rises[t]))
     scatter = _scatter(line, [0.0, *stencil])
     for shrinks in range(_MAX_SHRINKS + 1):
         if noise := _if_only_rounding(line, stencil, scatter, _grain(line, stencil)):
-            return noise._replace(singular=shrinks >= 2)
+            break
         smaller = max(step * _SHRINK, 3 * line.finest)
         if shrinks == _MAX_SHRINKS or smaller > step / 4:
             break
@@ -147,14 +147,17 @@ def _shrink(line: Line, step: float, stencil: list[float]) -> Search[Noise]:
         if inner_scatter > scatter / 12:
             return (yield from _pooled(line, step, stencil + inner))
         step, stencil, scatter = smaller, inner, inner_scatter
-    # No scale is smooth: x is a kink or a singularity, or the noise vanishes with f.
-    anchor = max(first, key=lambda t: abs(line.rises[t]))
+    singular = noise is None or shrinks >= 2
+    vanishes = abs(line.cost) < abs(line.rises[anchor])
+    if noise and not (shrinks and vanishes):
+        return noise._replace(singular=singular)
+    # Either x is a kink or a singularity, or the noise shrinks with f. Beside x, only noise is left.
     level = yield from noise_beside(line, anchor, max(1e-5 * abs(anchor), 4 * line.finest))
-    if abs(line.cost) < abs(line.rises[anchor]):
-        relative = max(level / abs(line.rises[anchor]), ROUNDING * EPSILON)
-        least = min(abs(rise) for rise in line.rises.values() if rise)
-        return Noise(max(relative * least, rounding(line).level), relative, singular=True)
-    return Noise(level, singular=True)
+    if not vanishes:
+        return Noise(level, singular=singular)
+    relative = max(level / abs(line.rises[anchor]), ROUNDING * EPSILON)
+    least = min(abs(rise) for rise in line.rises.values() if rise)
+    return Noise(max(relative * least, (noise or rounding(line)).level), relative, singular=singular)
 
 
 def _pooled(line: Line, step: float, offsets: list[float]) -> Search[Noise]:
@@ -212,14 +215,16 @@ def noise_beside(line: Line, anchor: float, width: float) -> Search[float]:
     while True:
         width = min(width, widest)
         found = yield from line.probe([anchor + side * width])
-        if not found or line.rises[found[0]] != line.rises[anchor] or width == widest:
+        if (found and line.rises[found[0]] != line.rises[anchor]) or width == widest:
             break
         width = width * 4.3 if width < 30 * abs(anchor) else line.blind_leap(width)
-    more = yield from line.probe(anchor + side * width * t for t in _BESIDE)
-    offsets = sorted({anchor, *found, *more})
+    offsets = {anchor, *found}
+    for stretch in (1.0, 0.7913):  # the second makes up for failed calls
+        if len(offsets) < 6:
+            offsets.update((yield from line.probe(anchor + side * stretch * width * t for t in _BESIDE)))
     rises = sorted({line.rises[t] for t in offsets})
     if len(offsets) < 5:
-        return rounding(line).level
+        return max(rises[-1] - rises[0], rounding(line).level)
     # Repeated values show a staircase, whose smallest riser is the unit of rounding.
     riser = float(np.diff(rises).min()) if 1 < len(rises) < len(offsets) else 0.0
-    return max(1.15 * _scatter(line, offsets), ROUNDING * riser)
+    return max(1.15 * _scatter(line, sorted(offsets)), ROUNDING * riser)

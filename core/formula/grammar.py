@@ -84,7 +84,7 @@ def _call(function: Token, arguments: list[Node]) -> Node:
         what = f"'{name}' takes {wanted} argument{'s' * (wanted != '1')}, not {count},"
         raise Unreadable(what, start_of(function), "Decimals take a point." if count > 1 else "")
     if (name, count) in SHORTHANDS:
-        if name == "round" and isinstance(arguments[1], Apply) and arguments[1].operation != "negate":
+        if name == "round" and not _is_simple(arguments[1]):
             raise Unreadable("'round' takes a plain number of decimals", start_of(function))
         values = dict(zip("uvw", arguments, strict=False))
         return fold(
@@ -95,6 +95,14 @@ def _call(function: Token, arguments: list[Node]) -> Node:
     if name not in FUNCTIONS:  # log_3
         return apply("/", apply("ln", *arguments), apply("ln", Number(float(name.removeprefix("log")))))
     return _chain(name, arguments) if name in TAKE_MANY else apply(name, *arguments)
+
+
+def _is_simple(node: Node) -> bool:
+    """A number or a name, with any sign: all that a shorthand may repeat without the tree doubling."""
+    match node:
+        case Apply("negate", (Number() | Variable(),)) | Number() | Variable():
+            return True
+    return False
 
 
 def _chain(operation: str, nodes: list[Node]) -> Node:

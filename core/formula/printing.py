@@ -4,6 +4,7 @@ import re
 from enum import IntEnum
 from typing import NamedTuple
 
+from core.formula.tokens import needs_quotes
 from core.formula.tree import Node, Number, Variable, fold
 
 _RAISED = str.maketrans("0123456789−", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
@@ -28,7 +29,7 @@ class _Text(NamedTuple):
 
 
 def show_name(name: str) -> str:
-    return name if re.fullmatch(r"[^\W\d]\w*(\[[0-9]+\])?", name) else f"`{name}`"
+    return f"`{name}`" if needs_quotes(name) else name
 
 
 def _leaf(node: Number | Variable) -> _Text:

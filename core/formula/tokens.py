@@ -93,13 +93,13 @@ _SUFFIX = rf"(?:_\{{\w+\}}|_[{_GREEK}]|_(?:{_LETTER}|[0-9])+|[{_SUBSCRIPTS}]+)"
 _NAME = rf"(?:(?:Δ?{_LETTER})(?:{_LETTER}|[0-9])*|[{_GREEK}][0-9]*){_SUFFIX}*"
 _SCANNER = re.compile(
     rf"""
-      (?P<skip> \s+ | \$ | \\[,;:! ()\[\]] | \#[^\n]* | [;.,]\s*\$*\s*\Z )
+      (?P<skip> \s+ | \$ | \\[,;:! ()\[\]] | \#[^\n]* | [;.,][\s$]*+\Z )
     | (?P<number> (?:{_DIGITS}(?:\.(?:{_DIGITS})?)? | \.{_DIGITS}) (?:[eE][-+]?[0-9]+)? )
     | (?P<fraction> [¼-¾⅐-⅞] )
     | (?P<superscript> [{_SUPERSCRIPTS}]+ )
     | (?P<quoted> `[^`]+` | "[^"]+" | '[^']+' )
-    | (?P<library> (?:(?:np|numpy|math|Math|scipy|special|sp|sympy|torch|jnp)\.)+ [A-Za-z]\w* )
-    | (?P<indexed> [A-Za-z]\w{{0,{MAX_NAME}}} \[\s*[0-9]+\s*\] )
+    | (?P<library> (?:(?:np|numpy|math|Math|scipy|special|sp|sympy|torch|jnp)\.)+ [A-Za-z][A-Za-z0-9_]* )
+    | (?P<indexed> [A-Za-z][A-Za-z0-9_]{{0,{MAX_NAME}}} \[\s*[0-9]+\s*\] )
     | (?P<name> {_NAME} )
     | (?P<frac> \\[dt]?frac (?![A-Za-z]) (?:\s*[0-9]{{2}})? )
     | (?P<root> \\sqrt \[[0-9]+\] )
@@ -109,6 +109,11 @@ _SCANNER = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+
+
+def needs_quotes(name: str) -> bool:
+    match = _SCANNER.match(name)
+    return match is None or match.lastgroup not in ("name", "indexed") or match.group() != name
 
 
 def _plain(character: str) -> str:
@@ -154,7 +159,7 @@ def _tokens_of(match: re.Match[str], offset: int) -> list[Token]:
                 raise Unreadable("Number too large", start, "The largest is about 1.8e308.")
             return [token("NUMBER", text, start, end)]
         case "fraction":
-            if match.string[: match.start()][-1:].isdigit():
+            if match.string[match.start() - 1 : match.start()].isdigit():
                 raise Unreadable("Ambiguous fraction", start, "Put + or * before it.")
             top, bottom = unicodedata.normalize("NFKC", text).split("⁄")
             return _ratio(top, bottom, start, end)
@@ -166,9 +171,7 @@ def _tokens_of(match: re.Match[str], offset: int) -> list[Token]:
         case "quoted":
             return [token("QUOTED", text[1:-1].strip(), start, end)]
         case "library":
-            name = re.split(f"[{_SUPERSCRIPTS}]", text)[0]
-            rest = _scan(text[len(name) :], start + len(name))
-            return [token("LIBRARY", name.rpartition(".")[2], start, start + len(name)), *rest]
+            return [token("LIBRARY", text.rpartition(".")[2], start, end)]
         case "frac":
             return (
                 _ratio(text[-2], text[-1], start, end)

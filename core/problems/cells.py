@@ -12,6 +12,7 @@ from core.problem import Array, Rows
 _NOTATION = str.maketrans(
     {"−": "-", "–": "-", "D": "e", "d": "e"}
 )  # typeset minus signs, and Fortran's 1.0D-3
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _SPACERS = "' ’\u00a0\u202f"  # between thousands, whatever the decimal mark
 _OTHER = {".": ",", ",": "."}
 _SIGN = "^[-+−–]?"
@@ -42,7 +43,7 @@ class Cells(NamedTuple):
         block = "\n".join(map(str.strip, cells))
         if block.count("\n") >= len(cells):
             block = "\n".join(cell.strip().replace("\n", "↵") for cell in cells)
-        self.blocks.append(block)
+        self.blocks.append(block if block.isascii() else block.translate(_FULL_WIDTH))
 
     def placed(self) -> Iterator[tuple[int, str]]:
         """Each block, with the number of cells before it."""

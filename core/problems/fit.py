@@ -146,7 +146,7 @@ class Fit:
             stack = self._derivatives([*parameters, *data], observed.shape)
             stack[0] -= observed
             block = np.concatenate([triangle.T, np.roll(stack, -1, axis=0)], axis=1)
-            triangle = np.linalg.qr(block.T, mode="r")
+            triangle = np.asarray(np.linalg.qr(block.T, mode="r"))
             if not np.isfinite(triangle).all():
                 return None
         return Linearisation(triangle[:, :n], triangle[:, n])
@@ -196,7 +196,11 @@ def _check_roles(response: Formula, model: Formula, table: Table, places: Mappin
 
 def fit_problem(model: str, path: Path, constants: Mapping[str, float] = {}) -> Problem:
     table = Table(path, words_in(model))
-    left, right = read_model(model, constants, table.has)
+
+    def is_column(name: str) -> bool:
+        return name in table.titles if name == "e" else table.has(name)  # a column E does not hide e^x
+
+    left, right = read_model(model, constants, is_column)
     places = table.match(left.names + right.names)
     _check_roles(left, right, table, places)
     values, rows = table.read(list(places.values()))

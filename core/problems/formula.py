@@ -49,10 +49,12 @@ def formula_problem(text: str, constants: Mapping[str, float] = {}, known: Itera
         points = np.asarray(points, np.float64)
         return derivatives(points, points.shape[1:])[1:]
 
-    heading = f"f({', '.join(map(show_name, names))}) = " if formula.declared else ""
+    shown = show(formula.tree)
+    lone_word = len(shown) > 2 and shown.isalpha()  # which would be taken for a built-in's name
+    heading = f"f({', '.join(map(show_name, names))}) = " if formula.declared or lone_word else ""
     return Problem(
         name=text,
-        reading=heading + show(formula.tree),
+        reading=heading + shown,
         names=names,
         start=np.ones(len(names)),
         cost=cost if value.computes else copied_cost,

@@ -39,7 +39,7 @@ def _key(name: str) -> str:
 
 def _without_unit(title: str) -> str:
     """'Time (s)', 'Time [s]' and 'Time / s' are all Time."""
-    return re.split(r"[(\[/]", title)[0]
+    return re.split(r"[(\[/]", title)[0].strip()
 
 
 class Header(NamedTuple):
@@ -54,7 +54,8 @@ class _Finder:
     def __init__(self, titles: Sequence[str]) -> None:
         self._places: dict[tuple[int, str], list[int]] = defaultdict(list)
         for place, title in enumerate(titles):
-            whole, short = _key(title), _key(_without_unit(title))
+            whole = _key(title)
+            short = _without_unit(whole)
             for closeness, key in enumerate((whole, short, self._loose(whole), self._loose(short))):
                 self._places[closeness, key].append(place)
 

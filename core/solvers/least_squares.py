@@ -74,6 +74,7 @@ class _Search:
         n, rows = len(task.start), len(fit.observed)
         self.bounds = task.bounds or Bounds(np.full(n, -np.inf), np.full(n, np.inf))
         self.linear = np.isin(np.arange(n), fit.linear())
+        self.nonlinear = [index for index in range(n) if not self.linear[index]]
         self.sample = (
             fit
             if rows <= 2 * _SAMPLE_ROWS
@@ -106,7 +107,7 @@ class _Search:
         self.task.report(Step(self.best.x.copy(), self.best.cost, self.calls))
 
     def step(self, point: _Point, local: Linearisation, damping: Array) -> tuple[Array, float]:
-        """A damped Gauss–Newton step, and the fall in RSS that it promises. Infinite damping holds a parameter."""
+        """A Gauss–Newton step, and the fall in RSS it promises. Infinite damping holds a parameter."""
         held = np.isinf(damping)
         lower, upper = (np.where(held, 0.0, limit - point.x) for limit in self.bounds)
         matrix = np.vstack([local.jacobian, np.diag(np.where(held, 0.0, damping))])
@@ -168,7 +169,7 @@ class _Search:
         rng, x = self.task.rng, self.best.x.copy()
         columns = list(self.sample.columns.values()) or [self.sample.observed]
         keep = rng.choice([0.0, 0.5])
-        for index in np.flatnonzero(~self.linear):
+        for index in self.nonlinear:
             values = columns[rng.integers(len(columns))]
             span = np.ptp(values) or 1.0
             sign = rng.choice([1, -1], p=[0.8, 0.2])
@@ -229,7 +230,7 @@ class _Search:
         _, promised = self.step(point, local, np.zeros(len(point.x)))
         at_bound = (point.x <= self.bounds.lower) | (point.x >= self.bounds.upper)
         visible = max(1e-8 * point.rss, 1e4 * rounding)
-        flat = [index for index in np.flatnonzero(~self.linear) if not self.rises(index, local, visible)]
+        flat = [index for index in self.nonlinear if not self.rises(index, local, visible)]
         if idle := ", ".join(names[sorted({*flat, *np.flatnonzero(local.lengths == 0)})]):
             return stalled(
                 f"The fit is flat along {idle}, so this is no clear minimum; try another start or model."
@@ -266,7 +267,7 @@ class _Search:
         """Try other starts, unless the fit is so good that none could matter."""
         enough = _CONVINCING * float(np.var(self.fit.observed)) / 2
         with self.spending(0.85):
-            for _ in range(_RESTARTS * np.count_nonzero(~self.linear) ** 2):
+            for _ in range(_RESTARTS * len(self.nonlinear) ** 2):
                 if outcome.status == "converged" and outcome.cost <= enough:
                     break
                 self.restart()

@@ -28,7 +28,7 @@ def search(site: Site, shift: Array, slope: float) -> tuple[float, float]:
         if found == math.inf:
             t *= 0.8 if trial == 0 else 0.3  # one failure may be chance
         else:
-            t *= min(max(-slope * t / (2 * (found - cost - slope * t)), 0.1), 0.5)
+            t *= min(0.5, max(0.1, -slope * t / (2 * (found - cost - slope * t))))
     else:
         return 0.0, cost
     longest = min(longest, _room(site, shift))
