@@ -131,7 +131,7 @@ def error_curves(experiment: Experiment, x: Array) -> ErrorCurves:
             recommended = float(np.median(recommended_delta(measured, chosen)))
         if problem.gradient:
             gradient = problem.gradient(x[:, None])[:, 0]
-        errors = {}
+        errors: dict[str, Array] = {}
         for group in ([e for e in shown if not e.draw], [e for e in shown if e.draw]):
             if group:
                 found = errors_at(experiment, group, x, gradient, deltas)

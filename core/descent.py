@@ -51,7 +51,7 @@ def descend(experiment: Experiment, deltas: Array, alphas: Array, record: bool =
             block = lanes.advance(done, min(size, experiment.steps - done), record)
         if experiment.problem.calls is None:  # a black box goes step by step, so that no call is wasted
             affordable = _BLOCK_SECONDS * size / (time.perf_counter() - began)
-            size = max(1, int(min(8 * size, affordable, max(4, _BLOCK_NUMBERS / held))))
+            size = max(1, int(min(32 * size, affordable, max(4, _BLOCK_NUMBERS / held))))
         done += len(block.points)
         yield block
     if lanes.alive.size:
@@ -90,7 +90,7 @@ class _Lanes:
         cost = self._observed if noisy or batches else problem.cost
         estimate, directions = self._estimator_for(steps, cost)
         points, estimates, costs = [], [], []
-        x = self.x
+        x, by_column = self.x, draws.memory_order(problem.n) == "F"
         for _ in range(steps):
             if batches:
                 self.rows = next(batches)[slice(None) if self.run_of_lane is None else self.run_of_lane]
@@ -101,6 +101,8 @@ class _Lanes:
                 g, here = estimate(clip(ahead, bounds) if bounds else ahead)
             else:
                 g, here = estimate(x)
+            if by_column:
+                g = np.asfortranarray(g)
             if minimum is not None:
                 if not experiment.probes_x:
                     self.noiseless.clear()
@@ -120,9 +122,10 @@ class _Lanes:
             blown = ~(abs(x).max(axis=0, keepdims=True) < _BLOWN_UP * max(1, abs(experiment.x0).max()))
             return self._close(Block(first, self.alive, [x] * steps, [], None, None, blown))
         if experiment.shares_cost:
-            recorded = np.concatenate(costs).reshape(steps, -1)
+            recorded = stack(costs)
         else:
-            recorded = problem.cost(np.array(points).transpose(1, 0, 2))
+            stacked = np.array([p.T for p in points] if by_column else points)
+            recorded = problem.cost(stacked.transpose((2, 0, 1) if by_column else (1, 0, 2)))
         if not first:
             self.limit = _BLOWN_UP * max(1.0, abs(recorded[0, 0]))
         if problem.calls:
@@ -181,6 +184,12 @@ class _Lanes:
             return samples.gradient(x, self.rows), _NOT_PROBED
         assert gradient, "the experiment has checked that there is one"
         return gradient(x), _NOT_PROBED
+
+
+def stack(arrays: list[Array]) -> Array:
+    """`np.array(arrays)`, read-only, in half the time where they are many and small."""
+    joined = np.frombuffer(b"".join(map(np.ndarray.tobytes, arrays)), arrays[0].dtype)
+    return joined.reshape(len(arrays), *arrays[0].shape)
 
 
 def _shared_if_equal(values: Array) -> Array:

@@ -34,8 +34,12 @@ def streams(seed: int, purpose: Purpose, runs: int) -> Generators:
 
 
 def memory_order(n: int) -> Literal["C", "F"]:
-    """numpy is quick along a long contiguous axis: the runs when n is small, else the coordinates."""
-    return "C" if n <= 16 else "F"
+    """numpy is quick along a long contiguous axis: the runs when n is small, else the coordinates.
+
+    From 8 terms on, it also adds up a contiguous axis in another order than a strided one. A lone run's
+    coordinates are always contiguous, so a batch's must be too, or its sums would round differently.
+    """
+    return "C" if n < 8 else "F"
 
 
 def gaussian(generators: Generators, count: int) -> Array:
@@ -47,30 +51,32 @@ def sphere(generators: Generators, steps: int, n: int) -> Array:
     """u = z/‖z‖ with z Gaussian.
 
     Drawing z is half of all the work at large n. The Box–Muller transform in single precision does it
-    in a third of the time of `standard_normal`, and u is still a unit vector to double precision.
+    in a fifth of the time of `standard_normal`, and u is still a unit vector to double precision.
     """
-    pairs = (n + 1) // 2
-    uniform = _uniform(generators, steps, 2 * pairs)
-    radius = np.sqrt(-2 * np.log(np.maximum(uniform[:, :pairs], 2.0**-25)))
-    angle = 2 * np.pi * uniform[:, pairs:]
-    z = np.empty_like(uniform, dtype=float)[:, :n]
-    z[:, :pairs] = radius * np.cos(angle)
-    z[:, pairs:] = (radius * np.sin(angle))[:, : n - pairs]
+    pairs, whole = (n + 1) // 2, _whole_numbers(generators, steps, n)
+    radius, angle = abs(whole[:, :pairs]), (whole[:, pairs:] + 0.5) * (np.pi / 2**31)
+    radius += 0.5
+    radius *= (1 - 2**-23) / 2**31  # strictly between 0 and 1
+    np.log(radius, out=radius)
+    np.sqrt(np.negative(radius, out=radius), out=radius)
+    np.multiply(radius, np.cos(angle), out=whole[:, :pairs])
+    np.multiply(radius, np.sin(angle), out=whole[:, pairs:])
+    z = whole[:, :n].astype(float)
     squares = np.square(z).sum(axis=1) if memory_order(n) == "C" else np.einsum("knr,knr->kr", z, z)
-    z /= np.sqrt(squares)[:, None]
+    z *= (1 / np.sqrt(squares))[:, None]
     return z
 
 
 def signs(generators: Generators, steps: int, n: int) -> Array:
-    return np.copysign(1.0, _uniform(generators, steps, n) - 0.5, dtype=float)
+    chosen: Array = np.copysign(1.0, _whole_numbers(generators, steps, n)[:, :n], dtype=float)
+    return chosen
 
 
-def _uniform(generators: Generators, steps: int, n: int) -> NDArray[np.float32]:
-    by_run = np.empty((len(generators), steps, n), np.float32)
-    for generator, part in zip(generators, by_run, strict=True):
-        generator.random(dtype=np.float32, out=part)
-    by_step = by_run.transpose(1, 2, 0)
-    return np.ascontiguousarray(by_step) if memory_order(n) == "C" else by_step
+def _whole_numbers(generators: Generators, steps: int, n: int) -> NDArray[np.float32]:
+    """Uniform between ±2³¹, of shape (steps, n or the next even number, runs)."""
+    words = np.array([generator.bit_generator.random_raw((steps, (n + 1) // 2)) for generator in generators])
+    by_step = words.view(np.int32).transpose(1, 2, 0)
+    return by_step.astype(np.float32, order="C" if memory_order(n) == "C" else "K")
 
 
 def mini_batches(generators: Generators, count: int, size: int) -> Iterator[Rows]:

@@ -16,7 +16,8 @@ from core.problem import Array, Bounds, Cost, Rows
 Estimate = Callable[[Array], tuple[Array, Array]]  # x → the gradient, and the cost at the first probe
 
 _CHUNK = 1 << 17  # numbers in one batch of probes, so that memory does not grow as n²
-_AHEAD = 1 << 13  # numbers scaled by δ at once
+_AHEAD = 1 << 14  # numbers scaled by δ at once
+_FEW = 400  # coordinates in a batch
 
 
 @dataclass(frozen=True)
@@ -50,8 +51,7 @@ class Estimator:
         """Estimates from `directions`, of shape (steps, n, runs): each call uses up the next."""
         _, n, runs = directions.shape
         lanes = runs if run_of_lane is None else len(run_of_lane)
-        probes = np.empty((n, 2, lanes), order=draws.memory_order(n))
-        rear, front, ahead, behind = probes[:, 0], probes[:, 1], self.ahead, self.behind
+        order, ahead, behind = draws.memory_order(n), self.ahead, self.behind
         reach, inner = delta, None
         if bounds:
             # Bending a direction at a bound would bias the estimate; moving its origin inwards does not.
@@ -59,26 +59,39 @@ class Estimator:
             reach = np.minimum(delta, (upper - lower) / 2)
             inner = lower + reach, upper - reach
         weight = reach / delta / (self.span * delta)
+        # On a few numbers, broadcasting costs numpy thrice the arithmetic, so all operands get one shape.
+        few = order == "C" and n * lanes <= _FEW
 
         def scaled() -> Iterator[tuple[Array, Array]]:
             size = max(1, _AHEAD // (n * lanes))
             for first in range(0, len(directions), size):
                 u = directions[first : first + size]
                 if run_of_lane is not None:
-                    u = u.take(run_of_lane, axis=2) if draws.memory_order(n) == "C" else u[:, :, run_of_lane]
-                yield from zip(reach * u, weight * u, strict=True)
+                    u = u.take(run_of_lane, axis=2) if order == "C" else u[:, :, run_of_lane]
+                steps = reach * u
+                if few:
+                    both = np.empty((len(u), n, 2, lanes))
+                    both[:, :, 0], both[:, :, 1] = -steps if behind else 0, steps if ahead else 0
+                    steps = both
+                yield from zip(steps, weight * u, strict=True)
 
-        upcoming = scaled()
+        upcoming, pair = scaled(), np.empty((n, 2, lanes), order=order)
+        rear, front = pair[:, 0], pair[:, 1]
+        twice, difference = np.arange(n).repeat(2).reshape(n, 2), np.tile([-1.0, 1.0], (n, 1))
 
         def estimate(x: Array) -> tuple[Array, Array]:
             step, weighted = next(upcoming)
             if inner:
                 x = np.clip(x, *inner)
-            rear[...] = x - step if behind else x
-            front[...] = x + step if ahead else x
+            if few:
+                probes = x.take(twice, 0)
+                probes += step
+            else:
+                probes = pair
+                np.subtract(x, step, rear) if behind else np.copyto(rear, x)
+                np.add(x, step, front) if ahead else np.copyto(front, x)
             values = cost(clip(probes, bounds) if bounds else probes)
-            first = values[0]
-            return (values[1] - first) * weighted, first
+            return (difference.dot(values) if few else values[1] - values[0]) * weighted, values[0]
 
         return estimate
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from core.descent import Block
+from core.descent import Block, stack
 from core.experiment import Experiment
 from core.problem import Array
 from core.result import PATH_NUMBERS, Path, Result
@@ -96,5 +96,5 @@ class Trace:
 def _leading(arrays: list[Array], count: int) -> Array:
     """The first columns of each array, stacked. Small arrays are quicker to copy whole than to slice."""
     if arrays[0].size <= 512:
-        return np.concatenate(arrays).reshape(len(arrays), *arrays[0].shape)[:, :, :count]
+        return stack(arrays)[:, :, :count]
     return np.array([array[:, :count] for array in arrays])

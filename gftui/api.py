@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -21,7 +22,7 @@ from core.problem import Array
 from core.problems.python_function import function_problem
 from core.result import Result
 from core.solve import solve
-from core.solvers.protocol import Status
+from core.solvers.protocol import Status, Step
 from core.tuning import measure
 from gftui.settings import default_experiment, revised
 
@@ -36,7 +37,7 @@ Verdict = TypeVar("Verdict", str, tuple[str, ...])
 
 @dataclass(frozen=True)
 class Derivative(Generic[Number, Verdict]):
-    """From `derivative` each field is one value; from `gradient`, all but `evaluations` have one per variable."""
+    """One value a field from `derivative`; from `gradient`, one per variable, except `evaluations`."""
 
     value: Number
     error: Number  #: a bound on the distance from `value` to the truth
@@ -68,7 +69,11 @@ class Minimum:
 
 
 def derivative(
-    f: Function, x: float, *, bounds: tuple[float | None, float | None] | None = None, args: tuple[Any, ...] = ()
+    f: Function,
+    x: float,
+    *,
+    bounds: tuple[float | None, float | None] | None = None,
+    args: tuple[Any, ...] = (),
 ) -> Derivative[float, str]:
     """The derivative of f at x, with a step chosen from f's measured noise and curvature.
 
@@ -83,10 +88,21 @@ def derivative(
     """
     if np.ndim(x) != 0:
         raise InputError("derivative takes one number. For several variables, use gradient.")
-    found = gradient(lambda p: f(float(p[0]), *args), [x], bounds=None if bounds is None else [bounds])
-    numbers = (found.value, found.error, found.delta, found.forward_delta, found.noise, found.left, found.right)
+    pairs = None if bounds is None else [bounds]
+    found = gradient(lambda p, *extra: f(float(p[0]), *extra), [x], bounds=pairs, args=args)
+    numbers = (
+        found.value,
+        found.error,
+        found.delta,
+        found.forward_delta,
+        found.noise,
+        found.left,
+        found.right,
+    )
     value, error, delta, forward_delta, noise, left, right = (float(number[0]) for number in numbers)
-    return Derivative(value, error, delta, forward_delta, noise, left, right, found.status[0], found.evaluations)
+    return Derivative(
+        value, error, delta, forward_delta, noise, left, right, found.status[0], found.evaluations
+    )
 
 
 def gradient(
@@ -109,7 +125,9 @@ def gradient(
     settings = {"bounds": bounds, "budget": budget}
     with _experiment(f, x, args, vectorized, None, CallOptions(executor=executor), settings) as experiment:
         g = measure(experiment, experiment.x0, experiment.budget)
-    return Derivative(g.value, g.error, g.delta, g.forward_delta, g.noise, g.left, g.right, tuple(g.status), g.evaluations)
+    return Derivative(
+        g.value, g.error, g.delta, g.forward_delta, g.noise, g.left, g.right, tuple(g.status), g.evaluations
+    )
 
 
 def minimize(
@@ -153,7 +171,7 @@ def minimize(
     options = CallOptions(executor=executor, timeout=timeout, journal=paths[0], resume=paths[1])
     settings |= {"method": method, "budget": budget, "bounds": bounds, "seed": seed}
     with _experiment(f, x0, args, vectorized, samples, options, settings) as experiment:
-        return _minimum(_solve_with(callback, experiment) if callback else solve(experiment))
+        return _minimum(solve(experiment) if callback is None else _solve_with(callback, experiment))
 
 
 def scipy_method(fun: Function, x0: ArrayLike, args: tuple[Any, ...] = (), **options: Any) -> Any:
@@ -172,9 +190,13 @@ def scipy_method(fun: Function, x0: ArrayLike, args: tuple[Any, ...] = (), **opt
         raise InputError("gftui takes bounds, but no other constraints.")
     names = {"maxfev": "budget", "maxfun": "budget", "maxiter": "iters"}
     unused = ("jac", "hess", "hessp", "tol", "disp")
-    found = minimize(fun, x0, args=args, **{names.get(k, k): v for k, v in options.items() if k not in unused})
+    found = minimize(
+        fun, x0, args=args, **{names.get(k, k): v for k, v in options.items() if k not in unused}
+    )
     code = 0 if found.success else 1 if found.status == "unfinished" else 2
-    return OptimizeResult(vars(found) | {"success": found.success, "status": code})
+    result: Any = OptimizeResult()
+    result.update(vars(found), success=found.success, status=code)
+    return result
 
 
 def explore(
@@ -212,16 +234,21 @@ def _experiment(
     settings: dict[str, Any],
 ) -> Iterator[Experiment]:
     try:
+        if np.iscomplexobj(x0):
+            raise TypeError("it is complex.")
         start = np.array(x0, dtype=float, ndmin=1)
     except (TypeError, ValueError) as error:
         raise InputError(f"The point must be made of real numbers: {error}") from None
     extra = args if isinstance(args, tuple) else (args,)
-    problem = function_problem(_WithArgs(f, extra) if extra else f, start, vectorized=vectorized, samples=samples, options=options)
+    problem = function_problem(
+        _WithArgs(f, extra) if extra else f, start, vectorized=vectorized, samples=samples, options=options
+    )
     assert problem.calls
     with closing(problem.calls):
-        bounds = settings.get("bounds")
+        bounds: Any = settings.get("bounds")
         if hasattr(bounds, "lb") and hasattr(bounds, "ub"):
-            settings["bounds"] = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub, start)[:2])
+            pairs = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub))
+            settings["bounds"] = pairs.repeat(problem.n, axis=0) if len(pairs) == 1 else pairs
         given = {name: value for name, value in settings.items() if value is not None}
         yield revised(default_experiment(problem), given | {"start": start} if "bounds" in given else given)
 
@@ -236,27 +263,35 @@ class _WithArgs:
         return self.__wrapped__(*point_and_batch, *self.args)
 
 
+class _Stopped(Exception):
+    """Stands in for StopIteration, which cannot pass through a generator."""
+
+
 def _solve_with(callback: Function, experiment: Experiment) -> Result:
     try:
         wants_result = "intermediate_result" in inspect.signature(callback).parameters
     except ValueError:  # some built-ins have no signature
         wants_result = False
-    latest: list[Result] = []
+    calls, latest = experiment.problem.calls, deque[Callable[[], Result]](maxlen=1)
+    history, count = np.empty(64), 0
 
-    def progress(so_far: Callable[[], Result]) -> None:
-        result = so_far()
-        if not result.iterations:
-            return
-        latest[:] = [result]
-        if wants_result:
-            callback(intermediate_result=_minimum(replace(result, status="unfinished", message="Still running.")))
-        else:
-            callback(result.x.copy())
+    def watch(step: Step) -> None:
+        nonlocal history, count
+        assert calls
+        if count == len(history):
+            history = np.resize(history, 2 * count)
+        history[count], count = step.cost, count + 1
+        so_far = Minimum(step.x, step.cost, calls.made, count - 1, "unfinished", "Running.", history[:count])
+        try:
+            if so_far.nit:
+                callback(intermediate_result=so_far) if wants_result else callback(step.x)
+        except StopIteration:
+            raise _Stopped from None
 
     try:
-        return solve(experiment, progress)
-    except StopIteration:
-        return replace(latest[0], message="Stopped by the callback.")
+        return solve(experiment, latest.append, watch)
+    except _Stopped:
+        return replace(latest[0](), message="Stopped by the callback.")
 
 
 def _minimum(result: Result) -> Minimum:

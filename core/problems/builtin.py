@@ -87,7 +87,7 @@ def _least_squares(
     def cost(p: Array, rows: Rows | slice) -> Array:
         residual = model(p[0, ..., None], p[1, ..., None], u[rows]) - y[rows]
         squares: Array = np.einsum("...i,...i->...", residual, residual)
-        return squares / (2 * residual.shape[-1])
+        return squares / float(2 * residual.shape[-1])
 
     def gradient(p: Array, rows: Rows | slice) -> Array:
         arguments = p[0, ..., None], p[1, ..., None], u[rows]
@@ -214,9 +214,8 @@ def _nesterov_chain(n: int) -> dict[str, Any]:
         return g
 
     at = 1 - np.arange(1, n + 1) / (n + 1)
-    return dict(
-        cost=cost, gradient=gradient, start=0, at=at, minimum=-n / (2 * (n + 1)), alpha=0.25, iters=1000
-    )
+    bottom = {"at": at, "minimum": -n / (2 * (n + 1))}
+    return dict(bottom, cost=cost, gradient=gradient, start=0, alpha=0.25, iters=1000)
 
 
 @_builtin("ravine", "x² + 100y²", "bad scaling: what momentum and Adam are for", 2)
@@ -233,7 +232,7 @@ def _beale(n: int) -> dict[str, Any]:
 
     return _plane(
         lambda x, y: np.sum([r**2 for _, r in misfits(x, y)], axis=0),
-        lambda x, y: np.sum([(2 * r * (y**k - 1), 2 * r * k * x * y ** (k - 1)) for k, r in misfits(x, y)], axis=0),
+        lambda x, y: 2 * np.sum([(r * (y**k - 1), r * k * x * y ** (k - 1)) for k, r in misfits(x, y)], 0),
         start=(1, 1.2), at=(3, 0.5), minimum=0.0, alpha=0.02, iters=1500,
     )  # fmt: skip
 

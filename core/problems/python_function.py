@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
+from numbers import Number
+from pathlib import Path, PurePath
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +24,8 @@ from core.problem import Array, Problem, Samples, default_names
 
 if TYPE_CHECKING:
     from core.calls.journal import Identity
+
+_DEEPEST_ARGUMENT = 4  # levels of containers that count towards a journal's identity
 
 
 def function_problem(
@@ -125,26 +130,38 @@ def _fingerprint(f: Any) -> str:
     inner = f.func if isinstance(f, partial) else getattr(f, "__wrapped__", None)
     if inner is not None:
         bound = [*getattr(f, "args", ()), *(v for _, v in sorted(getattr(f, "keywords", {}).items()))]
-        return _fingerprint(inner) + repr(_constants(bound))
+        return _fingerprint(inner) + repr([_contents(value) for value in bound])
     code = getattr(f, "__code__", None) or getattr(type(f).__call__, "__code__", None)
     if code is None:
         return ""
-    constants = _constants(getattr(f, "__defaults__", None) or ())
+    defaults = getattr(f, "__defaults__", None) or ()
+    constants = [_contents(value) for value in defaults if not isinstance(value, list | dict | set)]
     for cell in getattr(f, "__closure__", None) or ():
         with suppress(ValueError):  # not assigned yet
             constants += [cell.cell_contents] if isinstance(cell.cell_contents, float) else []
     return repr((_instructions(code), constants))
 
 
-def _constants(values: Iterable[Any]) -> list[object]:
+def _contents(value: Any, depth: int = _DEEPEST_ARGUMENT) -> object:
+    """What an argument holds, without the addresses that differ from one process to the next."""
     from core.calls.journal import digest
 
-    return [
-        digest(value.tobytes()) if isinstance(value, np.ndarray) else value
-        for value in values
-        if isinstance(value, int | float | str)
-        or (isinstance(value, np.ndarray) and value.dtype.kind in "biuf")
-    ]
+    if value is None or isinstance(value, Number | str | bytes | PurePath):
+        return value
+    if hasattr(type(value), "__array__"):
+        with suppress(TypeError, RuntimeError):  # as for a tensor on another device
+            array = np.asarray(value)
+            if not array.dtype.hasobject:
+                return array.shape, digest(array.tobytes())
+            value = array.tolist()
+    if not depth or isinstance(value, ModuleType | type) or inspect.isroutine(value):
+        return getattr(value, "__name__", None), _instructions(getattr(value, "__code__", None))
+    if isinstance(value, set | frozenset):
+        return sorted(repr(_contents(item, depth - 1)) for item in value)
+    if isinstance(value, Sequence):
+        return [_contents(item, depth - 1) for item in value]
+    fields = value if isinstance(value, Mapping) else getattr(value, "__dict__", {})
+    return type(value).__name__, [_contents(pair, depth) for pair in fields.items()]
 
 
 def _instructions(code: Any) -> object:

@@ -1,6 +1,7 @@
 """Runs a solver on an experiment, once per run, and keeps what is drawn of it."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
@@ -16,6 +17,8 @@ from core.progress import Progress
 from core.result import PATH_NUMBERS, Path, Result
 from core.solvers import SOLVERS, solver_for
 from core.solvers.protocol import Outcome, Step, Task
+
+Watch = Callable[[Step], None]
 
 
 class _OutOfIterations(Exception):
@@ -54,15 +57,20 @@ class _Run:
             return step
         return step._replace(cost=float(problem.cost(step.x[:, None])[0]))
 
-    def solve(self, announce: "Progress[Result]", runs: "list[_Run]") -> Outcome:
+    def solve(self, announce: "Progress[Result]", runs: "list[_Run]", watch: Watch | None) -> Outcome:
         experiment = self.experiment
 
         def so_far() -> Result:
             return _result(experiment, runs)
 
-        def report(step: Step) -> None:
+        def record(step: Step) -> None:
             self.add(step)
             announce(so_far)
+            if watch:
+                watch(self.end._replace(x=step.x.copy()))
+
+        def report(step: Step) -> None:
+            record(step)
             if experiment.iters is not None and len(self.costs) > experiment.iters:
                 raise _OutOfIterations
 
@@ -80,20 +88,20 @@ class _Run:
             if np.array_equal(outcome.x, self.end.x):
                 self.end = self.noiseless(self.end._replace(cost=outcome.cost))
             else:
-                self.add(Step(outcome.x, outcome.cost, self.made, self.end.delta))
+                record(Step(outcome.x, outcome.cost, self.made, self.end.delta))
             return outcome
         spent = counted(len(self.costs) - 1, "iteration")
         message = f"Unfinished at f = {number(self.end.cost)} after {spent}. Allow more."
         return Outcome(self.end.x, self.end.cost, "unfinished", message)
 
 
-def run_solver(experiment: Experiment, progress: Progress[Result]) -> Result:
+def run_solver(experiment: Experiment, progress: Progress[Result], watch: Watch | None = None) -> Result:
     runs: list[_Run] = []
     outcomes = []
     with np.errstate(all="ignore"):
         for index in range(experiment.run_count):
             runs.append(_Run(experiment, index))
-            outcomes.append(runs[-1].solve(progress, runs))
+            outcomes.append(runs[-1].solve(progress, runs, None if index else watch))
     result = _result(experiment, runs)
     shortfalls = [outcome for outcome in outcomes if outcome.status != "converged"]
     status, message = (shortfalls or outcomes)[0][2:]

@@ -22,5 +22,5 @@ def solve(task: Task) -> Outcome:
         if values[lowest] < value:
             x, value = points[:, lowest].copy(), float(values[lowest])
         task.report(Step(x, value, made))
-    message = f"Unfinished at f = {number(value)}: the best of {made:,} random points. Raise the budget, or use auto."
-    return Outcome(x, value, "unfinished", message)
+    found = f"Unfinished at f = {number(value)}: the best of {made:,} random points."
+    return Outcome(x, value, "unfinished", f"{found} Raise the budget, or use method auto.")
