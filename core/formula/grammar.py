@@ -41,6 +41,7 @@ Form = Literal[
     "name",
     "closed",  # ends in a bracket
     "bare call",  # sin x
+    "bare call of a number",  # sin π, after which more of the argument is likely
     "monomial",  # x^2, after which y is another factor
     "open power",  # e^2 or √2, after which x might belong inside
     "other",
@@ -54,6 +55,7 @@ class _Phrase:
     end: int
     form: Form = "other"
     factors: tuple[Node, ...] = ()  # of several written side by side
+    power: Node | None = None  # that ends it, if its exponent has no brackets
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,15 +125,15 @@ def _product(factors: list[_Phrase]) -> _Phrase:
             raise Unreadable("Ambiguous end of a power or root", right.start, remedy)
     if len(factors) == 1:
         return factors[0]
-    form: Form = "bare call" if factors[-1].form == "bare call" else "other"
-    nodes = [factor.node for factor in factors]
-    return _Phrase(_chain("*", nodes), factors[0].start, factors[-1].end, form, tuple(nodes))
+    last, nodes = factors[-1], [factor.node for factor in factors]
+    form = last.form if last.form.startswith("bare call") else "other"
+    return _Phrase(_chain("*", nodes), factors[0].start, last.end, form, tuple(nodes), last.power)
 
 
 def _runs_on(left: _Phrase, right: _Phrase) -> bool:
     """Whether the second factor could be meant as part of the first one's exponent: e^2x, or e^-k t."""
     match left.node:
-        case Apply("^", (Number(), Apply("negate"))) if right.form == "name":
+        case Apply("^", (Number(base), Apply("negate"))) if right.form == "name" and base != 10:
             return left.form == "open power"
     return left.form == "open power" and left.end == right.start
 
@@ -156,7 +158,8 @@ def _bare_call(head: _Head, factors: list[_Phrase]) -> _Phrase:
             raise Unreadable(
                 f"Ambiguous argument of '{name}'", right.start, f"Put it in brackets: {name}(…)."
             )
-    return _Phrase(head.of([_product(factors).node]), head.start, factors[-1].end, "bare call")
+    form: Form = "bare call of a number" if isinstance(factors[-1].node, Number) else "bare call"
+    return _Phrase(head.of([_product(factors).node]), head.start, factors[-1].end, form)
 
 
 @v_args(inline=True)
@@ -216,7 +219,8 @@ class _Builder(Transformer[Token, _Phrase]):
             form = "closed"
         elif exponent.form == "number" and not isinstance(base.node, Number):
             form = "monomial"
-        return _Phrase(apply("^", base.node, exponent.node), base.start, exponent.end, form)
+        node = apply("^", base.node, exponent.node)
+        return _Phrase(node, base.start, exponent.end, form, power=None if form == "closed" else node)
 
     def run(self, *pieces: _Phrase | _Head) -> _Phrase:
         # From the right, a function without brackets takes the factors up to the next function.
@@ -236,32 +240,42 @@ class _Builder(Transformer[Token, _Phrase]):
         factors = operand.factors
         if factors and symbol.value == "-":
             factors = (apply("negate", factors[0]), *factors[1:])
-        return _Phrase(node, start_of(symbol), operand.end, form, factors)
+        return _Phrase(node, start_of(symbol), operand.end, form, factors, operand.power)
 
     def multiply(self, left: _Phrase, symbol: Token, right: _Phrase) -> _Phrase:
+        _check_end_of_argument(left, symbol, right)
         if symbol.value == "*":  # left to right, so that a*b c rounds as a*b*c does
             node = _chain("*", [left.node, *(right.factors or [right.node])])
-            return _Phrase(node, left.start, right.end, right.form)
-        _check_division(left, symbol, right)
-        node = apply("mod" if symbol.value == "%" else "/", left.node, right.node)
-        return _Phrase(
-            apply("floor", node) if symbol.value == "//" else node, left.start, right.end, right.form
-        )
+        else:
+            _check_division(left, symbol, right)
+            node = apply("mod" if symbol.value == "%" else "/", left.node, right.node)
+            node = apply("floor", node) if symbol.value == "//" else node
+        return _Phrase(node, left.start, right.end, right.form, power=right.power)
 
     def add(self, left: _Phrase, symbol: Token, right: _Phrase) -> _Phrase:
         return _Phrase(apply(symbol.value, left.node, right.node), left.start, right.end)
+
+
+def _check_end_of_argument(left: _Phrase, symbol: Token, right: _Phrase) -> None:
+    """sin x * y and sin x/cos x are clear; sin ω*t and sin π / x are not."""
+    if not left.form.startswith("bare call") or right.form.startswith("bare call"):
+        return
+    if left.form == "bare call of a number" or left.end == start_of(symbol):
+        what = "Ambiguous product" if symbol.value == "*" else "Ambiguous division"
+        remedy = f"Use brackets, as in sin(x{symbol.value}2) or sin(x){symbol.value}2."
+        raise Unreadable(what, start_of(symbol), remedy)
 
 
 def _check_division(left: _Phrase, symbol: Token, right: _Phrase) -> None:
     remedy = ""
     if right.factors:
         remedy = "Use brackets, as in 1/(2x) or (1/2)x."
-    elif left.form == "bare call" and isinstance(right.node, Number) and left.end == start_of(symbol):
-        remedy = "Use brackets, as in sin(x/2) or sin(x)/2."
-    elif left.form in ("monomial", "open power") and right.form == "number":
-        match left.node:
+    elif right.form in ("number", "name"):
+        match left.power:
             case Apply("^", (_, Number(1.0) | Apply("negate", (Number(1.0),)))):
                 remedy = "Use brackets, as in x^(1/2) or (x^1)/2."
+            case Apply("^", (Number(symbol="e"), Apply("negate"))):
+                remedy = "Use brackets, as in e^(-x/2) or e^(-x)/2."
     if remedy:
         raise Unreadable("Ambiguous division", start_of(symbol), remedy)
 

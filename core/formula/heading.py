@@ -1,4 +1,4 @@
-"""What may stand before a formula: `y =`, `f(x, y) =`, `lambda x, y:`, `@(x, y)`, `def f(x): return`."""
+"""What may stand before a formula: `y =`, `f(x, y) =`, `lambda x:`, `@(x)`, `x ->`, `def f(x): return`."""
 
 import re
 from typing import NamedTuple
@@ -8,10 +8,13 @@ from lark import Token
 from core.formula.tokens import Unreadable, start_of
 
 # Headings are matched on an outline of the tokens, one character each: n stands for a name.
-_KEYWORDS = {"lambda": "L", "def": "D", "return": "R", "min": "M", ":=": "="}
+_KEYWORDS = {"lambda": "L", "def": "D", "return": "R", "min": "M", ":=": "="} | dict.fromkeys(
+    ("->", "=>", "↦"), ">"
+)
 _HEADING = re.compile(
     r"""
       (?:n=)? (?: L (?P<python>n(?:,n)*) : | @ \( (?P<matlab>n(?:,n)*) \) )
+    | (?:n[=:])? (?: (?P<mapped>n) | \( (?P<tuple>n(?:,n)*) \) ) >
     | [DM]? n \( (?P<function>[nL](?:,[nL])*) \) [=:] R?
     | (?P<result>n) =
     | R

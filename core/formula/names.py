@@ -13,9 +13,10 @@ from itertools import pairwise
 
 from lark import Token
 
-from core.errors import suggestion
+from core.errors import InputError, suggestion
 from core.formula.operations import SPELLINGS
 from core.formula.tokens import MAX_NAME, Unreadable, end_of, start_of, token
+from core.problem import MAX_VARIABLES
 
 Given = Callable[[str], bool]  # whether a name is certainly meant: declared, set, or a column of data
 
@@ -26,6 +27,11 @@ _GREEK = {
 _GREEK |= {letter.upper(): word.title() for letter, word in _GREEK.items()}
 _GREEK_WORDS = {*_GREEK.values(), "varepsilon", "varphi", "vartheta"}
 _SPELL_OUT = str.maketrans(_GREEK)
+# Words that are part of a sentence or a program, and would otherwise be multiplied in.
+_RESERVED = re.compile(
+    "inf|nan|infinity|if|else|for|where|and|or|plus|minus|squared|cubed|m(ax|in)imi[sz]e", re.IGNORECASE
+)
+_LONGEST_PRODUCT = 20  # characters; splitting a name takes their square in time
 _LOGARITHM = re.compile(r"log_?([0-9]+)")
 
 
@@ -77,6 +83,10 @@ def _could_multiply(name: str, given: Given) -> bool:
 def _classify(item: Token, following: Token, given: Given) -> Token:
     name, start, end = item.value, start_of(item), end_of(item)
     if item.type == "QUOTED":
+        if not given(name):
+            raise Unreadable(
+                f"No column is titled '{name[:MAX_NAME]}'", start, "Quotes are for a column's title."
+            )
         return token("VARIABLE", name, start, end)
     if item.type not in ("NAME", "LIBRARY", "COMMAND"):
         return item
@@ -89,7 +99,7 @@ def _classify(item: Token, following: Token, given: Given) -> Token:
         return token("CONSTANT", "e" if name == "e" else "π", start, end)
     if item.type == "LIBRARY" or (item.type == "COMMAND" and not is_symbol(name)):
         raise Unreadable(f"Unknown function '{name}'", start, suggestion(name, SPELLINGS))
-    if not meant and name.lower() in ("inf", "nan", "infinity", "if", "else", "for", "where"):
+    if not meant and _RESERVED.fullmatch(name):
         raise Unreadable(
             f"Unexpected '{name}'", start, "A formula holds finite numbers, names and arithmetic."
         )
@@ -119,8 +129,10 @@ class _Checker:
             product = (
                 "".join(piece + (" " if piece in SPELLINGS else "*") for piece in pieces[:-1]) + pieces[-1]
             )
-            single = f"{name[0]}_{name[1:].replace('_', '')}"
-            remedy = f"Write {product} if that is meant, or a name such as {single} for one variable."
+            remedy = f"Write {product} if that is meant, or {'_'.join(pieces)} for one variable."
+            raise Unreadable(f"Ambiguous '{name}'", start, remedy)
+        if (glued := re.fullmatch(r"([A-Za-z]+)([0-9][A-Za-z0-9]*)", name)) and _function(glued[1]):
+            remedy = f"Write {glued[1]}(…) with brackets, or rename the variable."
             raise Unreadable(f"Ambiguous '{name}'", start, remedy)
         one_argument = [following.type for following in after[1:3]] == ["VARIABLE", "CLOSE"]
         if called and (one_argument or name in ("f", "g") or not _could_multiply(name, self.given)):
@@ -132,13 +144,15 @@ class _Checker:
         self._check_lost_power(name, start)
 
     def _check_lost_power(self, name: str, start: int) -> None:
-        """Pasting often turns x² into x2."""
+        """Pasting often turns x² + x into x2 + x, and x² + y² into x2 + y2."""
         if not re.fullmatch(r"[A-Za-z][2-9]", name):
             return
         letter, digit = name[0], name[1]
-        if letter in self.used and f"{letter}{int(digit) - 1}" not in self.used:
-            remedy = f"Write {letter}^{digit} for a power, or {letter}_{digit} for another variable."
-            raise Unreadable(f"Ambiguous '{name}' beside '{letter}'", start, remedy)
+        beside_itself = letter in self.used and f"{letter}{int(digit) - 1}" not in self.used
+        beside_coordinate = letter in "xyz" and len({*"xyz"} & {*map(_stem, self.used)}) > 1
+        if beside_itself or (beside_coordinate and self.used.isdisjoint(("x1", "y1", "z1"))):
+            remedy = f"Write {letter}^{digit} for a power, or {letter}_{digit} for a variable."
+            raise Unreadable(f"Ambiguous '{name}'", start, remedy)
 
     def _pieces(self, item: Token, following: Token) -> list[str] | None:
         """The name as a product of things that the formula could mean, if it is one."""
@@ -162,7 +176,8 @@ class _Checker:
                     return [piece, *tail]
             return None
 
-        if "_" in name or (len(_stem(name)) == 1 and not re.search(r"[0-9][A-Za-z]", name)):
+        numbered_letter = len(_stem(name)) == 1 and not re.search(r"[0-9][A-Za-z]", name)
+        if "_" in name or numbered_letter or len(name) > _LONGEST_PRODUCT:
             return None
         # A coefficient may appear nowhere else, as in ax² + bx.
         coefficient = re.match(r".[0-9]*", name)
@@ -188,12 +203,29 @@ def _check_euler(tokens: list[Token], used: Collection[str], given: Given) -> No
             raise Unreadable("Ambiguous 'e' beside 'd'", start_of(item), remedy)
 
 
+def _check_exponents(tokens: list[Token], used: Collection[str], given: Given) -> None:
+    """e-x may be e⁻ˣ pasted, and 3x10^2 may be 300."""
+    for index, (item, following) in enumerate(pairwise(tokens)):
+        if end_of(item) != start_of(following):
+            continue
+        kinds = [later.type for later in tokens[index + 2 : index + 4]]
+        varies = kinds[:1] == ["VARIABLE"] or kinds == ["NUMBER", "VARIABLE"]
+        if (item.type, item.value, following.value) == ("CONSTANT", "e", "-") and varies:
+            raise Unreadable("Ambiguous 'e-'", start_of(item), "Write e^(-…), or e - … with spaces.")
+        times_ten = item.type == "NUMBER" and following.value == "x10" and kinds[0] == "POWER"
+        if times_ten and not given("x10") and not any(f"x{number}" in used for number in range(10)):
+            remedy = "Write *10 for a power of ten, or *x10 for a variable."
+            raise Unreadable("Ambiguous 'x10'", start_of(following), remedy)
+
+
 def classify(tokens: list[Token], given: Given, known: Collection[str] = ()) -> list[Token]:
     """The tokens with each name marked FUNCTION, CONSTANT or VARIABLE. `known` are built-in problems."""
     end = token("END", "", 0, 0)
     tokens = _join_matlab_indices(tokens, given)
     marked = [_classify(a, b, given) for a, b in zip(tokens, [*tokens[1:], end], strict=False)] + [end]
     checker = _Checker(marked, given, known)
+    if len(checker.used) > MAX_VARIABLES:
+        raise InputError(f"The formula has {len(checker.used):,} variables; the limit is {MAX_VARIABLES:,}.")
     checked = set()
     for index, (typed, item) in enumerate(zip(tokens, marked, strict=False)):
         after = marked[index + 1 : index + 4]
@@ -206,4 +238,5 @@ def classify(tokens: list[Token], given: Given, known: Collection[str] = ()) -> 
             checker.check(item, after)
             checked.add(context)
     _check_euler(marked, checker.used, given)
+    _check_exponents(marked, checker.used, given)
     return marked[:-1]

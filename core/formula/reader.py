@@ -13,7 +13,7 @@ from core.formula.heading import split_heading
 from core.formula.names import Given, classify, identity
 from core.formula.tokens import MAX_LENGTH, Unreadable, end_of, start_of, tokenise
 from core.formula.tree import Node, Number, Variable, apply, fold
-from core.problem import MAX_VARIABLES, natural_order
+from core.problem import natural_order
 
 _WINDOW = 70  # characters of a long formula that an error shows
 
@@ -53,8 +53,6 @@ def _expression(
         return Number(values[key]) if key in values else Variable(spellings.setdefault(key, leaf.name))
 
     tree = fold(parse(tokens), resolve, lambda operation, parts: apply(operation, *parts))
-    if len(spellings) > MAX_VARIABLES:
-        raise InputError(f"The formula has {len(spellings):,} variables; the limit is {MAX_VARIABLES:,}.")
     return Formula(tree, tuple(spellings[key] for key in natural_order(spellings)))
 
 

@@ -7,10 +7,12 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import islice, pairwise
 
 from lark import Token
 
 MAX_LENGTH = 100_000
+MAX_TOKENS = 40_000
 MAX_NESTING = 200
 MAX_NAME = 64
 
@@ -46,6 +48,7 @@ _LOOKALIKES = {
         "|": "∣│",
         "=": "≔",
         "~": "∼˜",
+        "↦": "→",
         '"': "“”",
         "'": "‘’",
         "Δ": "∆",
@@ -64,6 +67,7 @@ _LATEX = {
         "⌈": "lceil",
         "⌉": "rceil",
         "~": "sim",
+        "↦": "mapsto",
     }.items()
     for command in group.split()
 }
@@ -78,11 +82,12 @@ _KINDS = {
         "CLOSE": ") ] } ⌋ ⌉",
         "BAR": "|",
         "COMMA": ",",
-        "DEFINE": "= := : @",
+        "DEFINE": "= := : @ -> => ↦",
         "TILDE": "~",
     }.items()
     for symbol in group.split()
 }
+_VALUE_ENDS = ("NUMBER", "NAME", "QUOTED", "LIBRARY", "COMMAND", "CLOSE")
 _CLOSERS = dict(zip("([{⌊⌈|", ")]}⌋⌉|", strict=True))
 
 _GREEK = "Α-Ωα-ω"
@@ -91,21 +96,22 @@ _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 # A Greek letter ends a name, so that 2πx and ωt are products.
 _SUFFIX = rf"(?:_\{{\w+\}}|_[{_GREEK}]|_(?:{_LETTER}|[0-9])+|[{_SUBSCRIPTS}]+)"
 _NAME = rf"(?:(?:Δ?{_LETTER})(?:{_LETTER}|[0-9])*|[{_GREEK}][0-9]*){_SUFFIX}*"
+_FIRST_OF_PRODUCT = r"[A-Za-z]_[0-9]+(?=[A-Za-z]_[0-9{])"  # the x_1 of x_1x_2
 _SCANNER = re.compile(
     rf"""
       (?P<skip> \s+ | \$ | \\[,;:! ()\[\]] | \#[^\n]* | [;.,][\s$]*+\Z )
     | (?P<number> (?:{_DIGITS}(?:\.(?:{_DIGITS})?)? | \.{_DIGITS}) (?:[eE][-+]?[0-9]+)? )
     | (?P<fraction> [¼-¾⅐-⅞] )
     | (?P<superscript> [{_SUPERSCRIPTS}]+ )
-    | (?P<quoted> `[^`]+` | "[^"]+" | '[^']+' )
+    | (?P<quoted> `[^`]{{1,999}}` | "[^"]{{1,999}}" | '[^']{{1,999}}' )
     | (?P<library> (?:(?:np|numpy|math|Math|scipy|special|sp|sympy|torch|jnp)\.)+ [A-Za-z][A-Za-z0-9_]* )
     | (?P<indexed> [A-Za-z][A-Za-z0-9_]{{0,{MAX_NAME}}} \[\s*[0-9]+\s*\] )
-    | (?P<name> {_NAME} )
+    | (?P<name> {_FIRST_OF_PRODUCT} | {_NAME} )
     | (?P<frac> \\[dt]?frac (?![A-Za-z]) (?:\s*[0-9]{{2}})? )
     | (?P<root> \\sqrt \[[0-9]+\] )
     | (?P<styled> \\(?:mathrm|mathit|mathbf|boldsymbol|operatorname|text|vec) \{{\s*\\?\w+\s*\}} {_SUFFIX}* )
     | (?P<command> \\[A-Za-z]+ {_SUFFIX}* )
-    | (?P<symbol> \.?(?:\*\*|//|[*/^]) | := | \\[{{}}] | . )
+    | (?P<symbol> \.?(?:\*\*|//|[*/^]) | := | [-=]> | \\[{{}}] | . )
     """,
     re.VERBOSE | re.DOTALL,
 )
@@ -218,20 +224,39 @@ def _pair_brackets(tokens: list[Token]) -> None:
                 raise Unreadable(f"Unmatched '{item.value}'", start_of(item))
             if (closer := _CLOSERS[opened.pop().value]) != item.value:
                 raise Unreadable(f"Expected '{closer}' but found '{item.value}'", start_of(item))
-        after_value = item.type in ("NUMBER", "NAME", "QUOTED", "LIBRARY", "COMMAND", "CLOSE")
+        after_value = item.type in _VALUE_ENDS
     if opened:
         raise Unreadable(f"Unclosed '{opened[-1].value}'", start_of(opened[-1]))
 
 
 # What slides and assignments put before a formula.
 _LABEL = re.compile(
-    r"\s*(?:#\s*)?(?:(?:function|objective|minimi[sz]e|min)\s*:|minimi[sz]e\s)", re.IGNORECASE
+    r"^[ \t]*+(?:#[ \t]*+)?(?:(?:function|objective|minimi[sz]e|min)[ \t]*:|minimi[sz]e\s)",
+    re.IGNORECASE | re.MULTILINE,
 )
+
+
+def _check_one_formula(text: str, tokens: list[Token]) -> None:
+    """Two formulas on two lines would be read as a product, or the second as a comment."""
+    remedy = "Give one formula, and break its lines beside an operator."
+    if tokens and (second := _LABEL.search(text, end_of(tokens[0]))):
+        raise Unreadable("A second formula", second.start(), remedy)
+    for left, right in pairwise(tokens):
+        side_by_side = left.type in _VALUE_ENDS and right.type not in ("ADD", "MULTIPLY", "CLOSE", "COMMA")
+        if side_by_side and "\n" in text[end_of(left) : start_of(right)]:
+            raise Unreadable("A second formula", start_of(right), remedy)
 
 
 def tokenise(text: str) -> list[Token]:
     text = text if text.isascii() else "".join(map(_plain, text))
-    skipped = label.end() if (label := _LABEL.match(text)) else 0
-    tokens = list(_scan(text[skipped:], skipped))
+    if quoted := re.fullmatch(r"""(\s*+(`++|"|'))([^`"']*)\2\s*""", text):  # pasted with its quotation marks
+        text = " " * len(quoted[1]) + quoted[3]
+    skipped = label.end() if (label := _LABEL.match(text, len(text) - len(text.lstrip("\r\n")))) else 0
+    tokens = list(islice(_scan(text[skipped:], skipped), MAX_TOKENS + 1))
+    if len(tokens) > MAX_TOKENS:
+        raise Unreadable(
+            f"More than the limit of {MAX_TOKENS:,} names, numbers and signs", start_of(tokens[-1])
+        )
     _pair_brackets(tokens)
+    _check_one_formula(text, tokens)
     return tokens

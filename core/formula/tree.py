@@ -48,6 +48,23 @@ def fold(tree: Node, leaf: Callable[[Number | Variable], T], branch: Callable[[s
     return results[0]
 
 
+def fixed_parts(tree: Node, varying: Sequence[str]) -> list[Node]:
+    """The largest parts of a tree in which none of these names occurs."""
+    parts: list[Node] = []
+
+    def branch(operation: str, arguments: list[Node | None]) -> Node | None:
+        fixed = [argument for argument in arguments if argument]
+        if len(fixed) == len(arguments):
+            return apply(operation, *fixed)
+        parts.extend(fixed)
+        return None
+
+    whole = fold(
+        tree, lambda leaf: None if isinstance(leaf, Variable) and leaf.name in varying else leaf, branch
+    )
+    return [whole] if whole else parts
+
+
 def _degree(operation: str, degrees: list[int]) -> int:
     """0 for a constant, 1 for a linear function, and more for any other."""
     if operation in ("+", "-", "negate"):

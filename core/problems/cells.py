@@ -9,11 +9,9 @@ import numpy as np
 from core.errors import InputError
 from core.problem import Array, Rows
 
-_NOTATION = str.maketrans(
-    {"−": "-", "–": "-", "D": "e", "d": "e"}
-)  # typeset minus signs, and Fortran's 1.0D-3
+_NOTATION = str.maketrans("−–Dd", "--ee")  # typeset minus signs, and Fortran's 1.0D-3
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
-_SPACERS = "' ’\u00a0\u202f"  # between thousands, whatever the decimal mark
+_SPACERS = "' ’\u00a0\u2009\u202f"  # between thousands, whatever the decimal mark
 _OTHER = {".": ",", ",": "."}
 _SIGN = "^[-+−–]?"
 _DOUBTFUL = r"[1-9]\d{0,2}[.,]\d{3}$"  # 1,234

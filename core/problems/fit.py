@@ -17,12 +17,13 @@ from core.formula.derivatives import Derivatives
 from core.formula.printing import show, show_name
 from core.formula.program import program
 from core.formula.reader import Formula, read_model, words_in
-from core.formula.tree import Node, linear_names
+from core.formula.tree import Node, fixed_parts, linear_names
 from core.problem import Array, Problem, Rows, Samples
 from core.problems.table import Table
 
 MAX_PARAMETERS = 200
 
+_STARTS = (1.0, 0.1, 1e-3, 1e-6, 1e-12, 0.0, -1.0, 1e3)  # for every parameter; the first with a value is used
 _BLOCK = 16_384  # residuals at a time, which stay in the processor's cache
 _RANK_TOLERANCE = 1e-11  # of the largest singular value, once the Jacobian's columns have length 1
 
@@ -194,6 +195,27 @@ def _check_roles(response: Formula, model: Formula, table: Table, places: Mappin
             )
 
 
+def _checked_values(tree: Node, data: Mapping[str, Array], rows: Rows, source: str) -> Array:
+    """The values of a formula of columns, which must have one in every row."""
+    with np.errstate(all="ignore"):
+        values = program(tree, list(data)).first(list(data.values()))
+    if not np.isfinite(values).all():
+        raise InputError(f"{source}, row {rows[np.argmin(np.isfinite(values))]}: {show(tree)} has no value.")
+    return values
+
+
+def _start(fit: Fit, rows: Rows, source: str) -> Array:
+    """All ones, unless the model has no value there, as exp(b·x) has none over calendar years."""
+    for value in _STARTS:
+        start = np.full(len(fit.parameters), value)
+        with np.errstate(all="ignore"):
+            if np.isfinite(fit.cost(start)):
+                return start
+    for part in fixed_parts(fit.model, fit.parameters):
+        _checked_values(part, fit.columns, rows, source)
+    return np.ones(len(fit.parameters))
+
+
 def fit_problem(model: str, path: Path, constants: Mapping[str, float] = {}) -> Problem:
     table = Table(path, words_in(model))
 
@@ -205,13 +227,7 @@ def fit_problem(model: str, path: Path, constants: Mapping[str, float] = {}) -> 
     _check_roles(left, right, table, places)
     values, rows = table.read(list(places.values()))
     data = dict(zip(places, values, strict=True))
-    response = show(left.tree)
-    with np.errstate(all="ignore"):
-        observed = program(left.tree, left.names).first([data[name] for name in left.names])
-    if not np.isfinite(observed).all():
-        raise InputError(
-            f"{table.name}, row {rows[np.argmin(np.isfinite(observed))]}: {response} has no value."
-        )
+    response, observed = show(left.tree), _checked_values(left.tree, data, rows, table.name)
     parameters = tuple(name for name in right.names if name not in places)
     if len(rows) < len(parameters):
         raise InputError(f"{len(parameters)} parameters need as many rows, but {table.name} has {len(rows)}.")
@@ -224,7 +240,7 @@ def fit_problem(model: str, path: Path, constants: Mapping[str, float] = {}) -> 
         name=model,
         reading=f"{response} ~ {show(right.tree)}  (columns: {columns}; parameters: {', '.join(parameters)})",
         names=parameters,
-        start=np.ones(len(parameters)),
+        start=_start(fit, rows, table.name),
         cost=fit.cost,
         gradient=fit.gradient,
         samples=Samples(len(rows), fit.cost, fit.gradient),

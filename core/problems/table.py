@@ -26,11 +26,11 @@ MAX_TITLE_LINES = 1_000
 
 # A few accents among many digits are too little to tell the older code pages apart.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
-_SEPARATORS = ",;\t| "
 _SAMPLE_LINES = 30
 _SAMPLE_CHARACTERS = 100_000
 _MOST_HEADERS_TRIED = 50
 _BLOCK_CELLS = 20_000
+_SUMMARY_LABEL = re.compile(r"\s*((grand )?totals?|sum|mean|average|avg)\W*", re.IGNORECASE)
 
 
 def _key(name: str) -> str:
@@ -38,8 +38,8 @@ def _key(name: str) -> str:
 
 
 def _without_unit(title: str) -> str:
-    """'Time (s)', 'Time [s]' and 'Time / s' are all Time."""
-    return re.split(r"[(\[/]", title)[0].strip()
+    """'Time (s)', 'Time [s]', 'Time / s' and 'Time, s' are all Time."""
+    return re.split(r"[(\[/,]", title)[0].strip()
 
 
 class Header(NamedTuple):
@@ -79,6 +79,16 @@ def _titles(lines: Sequence[str], separator: str) -> tuple[list[str], int]:
     return [" ".join(title.split()) for title in next(reader, [])], reader.line_num
 
 
+def _separator(lines: Sequence[str]) -> str:
+    import clevercsv
+
+    # Commas and spaces occur inside titles and numbers too, as in `Time, s;U, V` over `0,5;1,5`.
+    possible = {*"\t;"} & {*lines[0]} or {*",| "} & {*lines[0]}
+    text = "".join(lines).removeprefix("#")[:_SAMPLE_CHARACTERS].replace("\0", "")
+    dialect = clevercsv.Sniffer().sniff(text, delimiters=sorted(possible))
+    return (dialect and dialect.delimiter) or ","
+
+
 class Table:
     """A data file. Its header is the row that holds most of the model's `words`."""
 
@@ -106,8 +116,6 @@ class Table:
         return io.TextIOWrapper(io.BytesIO(self._bytes), self._encoding, errors="replace")
 
     def _header(self, words: Collection[str]) -> Header:
-        import clevercsv
-
         lines = list(islice(self._lines(), MAX_TITLE_LINES + _SAMPLE_LINES))
         filled = [index for index, line in enumerate(lines) if any(map(str.isalnum, line))]
         if not filled:
@@ -118,16 +126,15 @@ class Table:
         numeric = next((place for place, index in enumerate(filled) if _only_numbers(lines[index])), 0)
         candidates = mentions[:_MOST_HEADERS_TRIED] or [filled[max(numeric - 1, 0)]]
 
-        def examine(start: int) -> tuple[tuple[int, bool], Header]:
+        def examine(start: int) -> tuple[tuple[int, int], Header]:
             sample = [lines[index] for index in filled if index >= start][:_SAMPLE_LINES]
-            text = "".join(sample).removeprefix("#")[:_SAMPLE_CHARACTERS]
-            dialect = clevercsv.Sniffer().sniff(text, delimiters=_SEPARATORS)
-            separator = (dialect and dialect.delimiter) or ","
+            separator = _separator(sample)
             titles, taken = _titles(sample, separator)
             finder = _Finder(titles)
             below = _titles(sample[taken:], separator)[0] if sample[taken:] else []
             named = {places[0] for word in words if (places := finder.find(word)[1])}
-            return (len(named), any(map(is_number, below))), Header(start, separator, titles)
+            over_numbers = sum(is_number(cell) for place, cell in enumerate(below) if place in named)
+            return (len(named), over_numbers), Header(start, separator, titles)
 
         return max(map(examine, candidates), key=lambda examined: examined[0])[1]
 
@@ -161,45 +168,61 @@ class Table:
             hint = " Decimal commas need quotes, or ';' between columns." if self._separator == "," else ""
             raise InputError(f"{self.name}, row {number}: {filled} cells under {titled} titles.{hint}")
 
-    def _blocks(self) -> Iterator[list[tuple[int, list[str]]]]:
-        """The rows that are not blank, each with its number in a spreadsheet and a cell for every title."""
+    def _blocks(self) -> Iterator[tuple[list[int], list[str]]]:
+        """The rows that are not blank: their numbers in a spreadsheet, and all their cells in one list."""
         lines = islice(self._lines(), self._line, None)
         next(csv.reader(lines, delimiter=self._separator, skipinitialspace=True))
         reader = csv.reader(lines, delimiter=self._separator, skipinitialspace=True, strict=True)
         width, number = len(self.titles), self._line + 1
-        block = []
+        numbers: list[int] = []
+        cells: list[str] = []
         try:
             for number, row in enumerate(reader, self._line + 2):
                 if len(row) != width or not row[0].strip() or not row[-1]:
                     if not "".join(row).strip():
                         continue
                     self._check_width(number, row)
-                    row += [""] * (width - len(row))
-                block.append((number, row))
-                if len(block) * width >= _BLOCK_CELLS:
-                    yield block
-                    block = []
+                    row = (row + [""] * width)[:width]
+                numbers.append(number)
+                cells += row
+                if len(cells) >= _BLOCK_CELLS:
+                    yield numbers, cells
+                    numbers, cells = [], []
         except csv.Error as error:
             raise InputError(
                 f"{self.name}, row {number + 1}: a quotation mark is out of place ({error})."
             ) from None
-        if block:
-            yield block
+        if numbers:
+            yield numbers, cells
 
     def read(self, places: Sequence[int]) -> tuple[list[Array], Rows]:
         """The numbers in some columns, and the row that each came from."""
         columns = [Cells(self.titles[place], []) for place in places]
-        numbers, count = [], 0
-        for block in self._blocks():
-            if (count := count + len(block)) > MAX_ROWS:
+        blocks, count, width = [], 0, len(self.titles)
+        for numbers, cells in self._blocks():
+            if (count := count + len(numbers)) > MAX_ROWS:
                 raise InputError(f"{self.name} has more than the limit of {MAX_ROWS:,} rows.")
-            numbers.append(np.array([number for number, _ in block]))
+            blocks.append(np.array(numbers))
             for column, place in zip(columns, places, strict=True):
-                column.add([row[place] for _, row in block])
+                column.add(cells[place::width])
         if not count:
             raise InputError(f"{self.name} has no rows of data under its header.")
-        rows = np.concatenate(numbers)
-        return to_numbers(columns, rows, self.name, semicolons=self._separator == ";"), rows
+        rows = np.concatenate(blocks)
+        values = to_numbers(columns, rows, self.name, semicolons=self._separator == ";")
+        if _ends_in_summary(cells, width, values):
+            raise InputError(
+                f"{self.name}, row {rows[-1]}: this is a total or mean, not data. Delete the row."
+            )
+        return values, rows
+
+
+def _ends_in_summary(cells: list[str], width: int, values: list[Array]) -> bool:
+    """Whether the last row is labelled as no other is, or adds up more rows than chance would."""
+    for place, cell in enumerate(cells[-width:]):
+        if _SUMMARY_LABEL.fullmatch(cell) and cells[place::width].count(cell) == 1:
+            return True
+    with np.errstate(all="ignore"):
+        return all(len(v) > 4 and abs(v[:-1].sum() - v[-1]) < 1e-12 * abs(v[-1]) for v in values)
 
 
 def _parts(text: str) -> set[str]:

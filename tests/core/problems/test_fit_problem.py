@@ -46,6 +46,11 @@ def test_files_as_people_save_them(path):
         ("x,y\n1,2,\n2,3,\n", [2, 3]),
         ("y versus x\nx y\n1 2\n2 3\n", [2, 3]),
         ("setting,1\n" * 80 + "x;y\n1;2,5\n2;3,5\n", [2.5, 3.5]),
+        ("x, s;y, V\n0,5;1,5\n1,5;2,5\n", [1.5, 2.5]),
+        ("   x    y\n 0,5  1,5\n 1,5  2,5\n", [1.5, 2.5]),
+        ("# y vs x\n# k = 2\nx;y\n1;2\n2;3\n", [2, 3]),
+        ("x,y\n0,0\n1,2\n2,4\n3,6\n", [0, 2, 4, 6]),  # the last row is a sum by chance
+        ("kind,x,y\nmean,1,2\nmean,2,3\n", [2, 3]),
         ('"x\n(s)","y\n(m)"\n1,2\n2,3\n', [2, 3]),
     ],
 )
@@ -68,6 +73,8 @@ def test_layouts_and_decimal_marks(load, content, expected):
         ("x\ty\n1\t950\n2\t1,200\n", "'1,200' .row 3, column 'y'. is ambiguous"),
         ("x;y\n1;950\n2;1.200\n", "'1.200' .* is ambiguous"),
         ("x;y\n1;2,5\n2;3.5\n", "mixes decimal marks"),
+        ("run,x,y\nA,1,2\nB,2,3\nMean,1.5,2.5\n", "row 4: this is a total or mean"),
+        ("run,x,y\nA,1,2\nB,2,3\nC,3,5\nD,4,6\nSumme,10,16\n", "row 6: this is a total"),
         ("x,y,x\n1,2,3\n", "could mean"),
         ("x,z\n1,2\n", "no column 'y'.*'x', 'z'"),
         ("t,y\n1,2\n", "None of 'a', 'x' is a column"),
@@ -99,12 +106,19 @@ def test_a_missing_file_and_too_many_rows(load, tmp_path, monkeypatch):
         ("y ~ a*x + b*presure", "'pressure'"),
         ("y ~ ax + b", "Ambiguous 'ax'"),
         ("ln(y) ~ a*x", r"row 3: ln\(y\) has no value"),
+        ("x ~ a + b*ln(y)", r"row 3: ln\(y\) has no value"),
+        ("y ~ a*x + b*'pressure (Pa)'", "No column is titled"),
         ("y ~ a + b*x + c*x^2", "3 parameters"),
     ],
 )
 def test_bad_models_are_explained(load, model, message):
     with pytest.raises(InputError, match=message):
         load("x,y,pressure\n1,2,3\n2,-3,4\n", model)
+
+
+def test_a_nul_in_an_unused_cell(load):
+    content = "x,y,note\n1,2,a\0b\n" + "2,3,ok\n" * 50
+    assert load(content).fit.observed.tolist() == [2] + [3] * 50
 
 
 def test_the_reading_tells_columns_from_parameters(load):

@@ -9,7 +9,7 @@ import sympy
 
 from core.errors import InputError
 from core.formula.operations import FUNCTIONS
-from core.formula.tokens import MAX_LENGTH, MAX_NESTING
+from core.formula.tokens import MAX_LENGTH, MAX_NESTING, MAX_TOKENS
 from core.problems.formula import formula_problem
 
 KNOWN = ["rosenbrock", "toy-net", "quadratic", "abs"]
@@ -41,6 +41,13 @@ def _quiet():
         ),
         (r"J(\theta_0, \theta_1) = \frac12 θ₀ \theta_1", X * Y / 2),
         ("x2 - x10", X - Y),
+        ("2x_1x_2 + x_1^(e-1)", 2 * X * Y + X ** (e - 1)),
+        ("(y, x) -> y - x", X - Y),
+        ("f: x ↦ 2×10^-3 x", 0.002 * X),
+        ('"x^2 +\n y"', X**2 + Y),
+        ("`x^2 - y`", X**2 - Y),
+        ("sin x * y + sin x/cos x", sin(X) * Y + math.tan(X)),
+        ("e^-x/(1 + e^-x) + e^(-x)/2 + 3x^2/2", 1 / (1 + exp(X)) + exp(-X) / 2 + 1.5 * X**2),
         ("a²x[0] + np.pi²", X**2 * Y + pi**2),
         ("0 + -x^2 + 2^3^2", 512 - X**2),
         ("1e-3x + ln(x) + log(x)", 1e-3 * X + 2 * log(X)),
@@ -71,6 +78,19 @@ def test_notations_give_their_value_and_a_reading_that_reads_back(text, expected
         ("1/2 sin x", 1, "Ambiguous division"),
         ("sin x/2", 5, "Ambiguous division"),
         ("x^1/2", 3, "Ambiguous division"),
+        ("-3x^1/2", 5, "Ambiguous division"),
+        ("a*e^-t/tau", 6, "Ambiguous division"),
+        ("sin 1/x", 5, "Ambiguous division"),
+        ("sin pi * x", 7, "Ambiguous product"),
+        ("sin w*t", 5, "Ambiguous product"),
+        ("1 + cos2πx", 4, r"cos\(…\)"),
+        ("x2 + y2", 0, r"x\^2"),
+        ("3e-2 + 3e-x", 8, r"e\^"),
+        ("3x10^2 y", 1, "power of ten"),
+        ("maximize x^2", 0, "Unexpected 'maximize'"),
+        ("2*'x + 1'", 2, "column"),
+        ("x^2\ny^2", 4, "second formula"),
+        ("# function: x^2\n# function: y^2", 16, "second formula"),
         ("x^2 + xy + y^2", 6, r"x\*y"),
         ("ax^2 + b", 0, r"a\*x"),
         ("1 + sinx", 4, "sin x"),
@@ -107,7 +127,7 @@ def test_faults_are_named_and_pointed_at(text, place, message):
         formula_problem(text, known=KNOWN)
     summary, shown, caret = str(caught.value).split("\n")
     assert f"character {place + 1}" in summary
-    assert (shown, caret) == (f"  {text}", " " * (place + 2) + "^")
+    assert (shown, caret) == ("  " + text.replace("\n", " "), " " * (place + 2) + "^")
 
 
 @pytest.mark.parametrize(("text", "meant"), [("rosenbrok", "rosenbrock"), ("toy-nett", "toy-net")])
@@ -199,9 +219,9 @@ def test_random_formulas_agree_with_sympy_and_with_their_reading():
 
 
 PIECES = [
-    *"x x y y e π 2 3 0 1 .5 1e3 + + - - * / ^ ** ( ( ) ) | , [ ] { } = : @ ~ ² ⁻ ˣ ₁ √ ½ ⌊ ⌋ _ . ` # %".split(),  # noqa: SIM905
-    *r"sin log max( round( log_ x1 x[0] xy np. lambda f(x)= \frac \sqrt \left \alpha".split(),  # noqa: SIM905
-    *[" ", " ", " ", "\n", "\0", "٣", "\ud800", "é", "①"],
+    *"x x y y e π 2 3 0 1 .5 1e3 + + - - * / ^ ** ( ( ) ) | , [ ] { } = : @ ~ ² ⁻ ˣ ₁ √ ½ ⌊ ⌋ _ .".split(),  # noqa: SIM905
+    *r"sin log max( round( log_ x1 x[0] xy np. lambda f(x)= -> \frac \sqrt \left \alpha".split(),  # noqa: SIM905
+    *["`", "#", "%", " ", " ", " ", "\n", "\0", "٣", "\ud800", "é", "①"],
 ]
 
 
@@ -246,3 +266,7 @@ def test_limits():
     assert len(str(caught.value)) < 250
     with pytest.raises(InputError, match="limit"):
         formula_problem("x+" * MAX_LENGTH + "x")
+    with pytest.raises(InputError, match="limit"):
+        formula_problem("½" * MAX_TOKENS)
+    with pytest.raises(InputError, match="10,001 variables"):
+        formula_problem(" ".join(f"x{i}" for i in range(10_001)))

@@ -73,10 +73,12 @@ def reference(problem, truth, **options):
         ("a*exp(-(x - b)^2/c^2)", np.linspace(400, 500, 40), [2, 450, 6], 0.02),
         ("a/(1 + exp(-b*(x - c)))", np.linspace(1900, 2020, 25), [500, 0.05, 1975], 5),
         ("a*exp(-x/b) + c", np.linspace(0, 1e-6, 60), [3e-9, 2e-7, 5e-10], 5e-11),
+        ("a*exp(b*x)", np.linspace(1990, 2020, 31), [1e-40, 0.05], 30),  # no value at all ones
+        ("a*ln(x - b) + c", np.linspace(1, 9, 20), [2, 0.4, 1], 0.02),
         ("a*sin(b*x) + c", np.linspace(0, 10, 100), [2, 3.3, 1], 0.2),
     ],
 )
-def test_hard_fits_from_all_ones_match_scipy_started_at_the_truth(generated, model, x, truth, noise):
+def test_hard_fits_from_the_default_start_match_scipy_started_at_the_truth(generated, model, x, truth, noise):
     problem = generated(model, x, truth, noise)
     outcome, steps, _ = run(problem)
     assert outcome.status == "converged"
