@@ -1,6 +1,8 @@
 """From settings to a loaded problem and its experiment."""
 
+import os
 import re
+from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -54,10 +56,16 @@ def _problem(settings: dict[str, Any], options: CallOptions) -> Problem:
     text, command = settings.get("problem"), settings.get("command")
     if (text is None) == (command is None):
         raise InputError("Give one problem: a name, a formula, file.py:function, a model or --command.")
-    source = {name: settings[name] for name in ("problem", "command", "data") if name in settings}
+    source = {name: settings[name] for name in ("problem", "command", "folder", "data") if name in settings}
     if names_code(source):
         _refuse(settings, "a program or Python function", "data", "dim", "set")
-        return replace(_black_box(text, command, settings.get("start"), options), source=source)
+        folder = os.path.expanduser(settings.get("folder", "."))
+        if not os.path.isdir(folder):
+            raise InputError(f"folder: there is no folder {folder}.")
+        file = os.path.abspath(os.path.expanduser(text)) if text and "folder" in settings else text
+        with chdir(folder):
+            return replace(_black_box(file, command, settings.get("start"), options), source=source)
+    _refuse(settings, "a formula or a built-in function", "folder")
     for name in ("timeout", "journal", "resume"):
         if getattr(options, name) is not None:
             raise InputError(f"{name} applies only to a program or a Python function.")

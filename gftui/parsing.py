@@ -47,6 +47,12 @@ def as_delta(value: object) -> float | str:
     return "auto" if isinstance(value, str) and value.strip().lower() == "auto" else as_number(value)
 
 
+def as_flag(value: object) -> bool:
+    if not isinstance(value, bool):
+        raise InputError(f"expected true or false, not {_quoted(value)}")
+    return value
+
+
 def as_range(value: object) -> tuple[float, float]:
     """`low:high`, or a pair. An end that is left out is infinite."""
     ends = value.split(":") if isinstance(value, str) else list(value) if isinstance(value, Iterable) else []

@@ -1,7 +1,6 @@
 """Settings by name. Flags, saved files, lessons and the explorer's form all become an experiment here."""
 
 import math
-import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -27,6 +26,7 @@ class Setting:
 PROBLEM_SETTINGS = {
     "problem": Setting(as_text, "PROBLEM", "A built-in name, a formula, file.py:function or a model."),
     "command": Setting(as_text, "TEXT", "A program in place of PROBLEM, as in './sim {a} {b}'."),
+    "folder": Setting(as_text, "DIR", "Where a program or Python function runs. Default: here."),
     "data": Setting(as_text, "FILE", "The table that a model 'y ~ …' is fitted to."),
     "dim": Setting(as_count, "N", "The number of variables of a scalable function."),
     "set": Setting(items, "NAME=X", "Constants of a formula, as in gamma=2,k=3."),
@@ -120,6 +120,8 @@ def typed(value: object) -> str:
         entries = [":".join(exactly(end) * math.isfinite(end) for end in v) if isinstance(v, tuple) else exactly(v) for v in value]
         period = next((p for p in (1, 2) if len(entries) > 6 and entries[p:] == entries[:-p]), None)
         return ",".join(entries if period is None else [*entries[:period], "..."])
+    if isinstance(value, list):
+        return ",".join(map(typed, value))
     return "" if value is None else exactly(value) if isinstance(value, float) else str(value)
 
 
@@ -134,7 +136,3 @@ def command_words(experiment: Experiment) -> list[str]:
         values["start"] = dict(zip(problem.names, experiment.start, strict=True))
     words = [str(values.pop("problem"))] if "problem" in values else []
     return words + [word for name, value in values.items() for word in (f"--{name}", typed(value))]
-
-
-def command_line(experiment: Experiment, *more: str) -> str:
-    return shlex.join(["gftui", *command_words(experiment), *more])

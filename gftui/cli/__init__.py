@@ -1,0 +1,43 @@
+"""The command line: what each command takes. What it does is imported only when it is run."""
+
+import gc
+import signal
+import sys
+from collections.abc import Sequence
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    # Start-up is mostly imports, which make no garbage but set the collector off again and again.
+    gc.disable()
+    import click
+
+    from core.errors import FunctionError, InputError
+    from gftui.cli.commands import gftui
+
+    words = list(map(_unmistakable, sys.argv[1:] if arguments is None else arguments))
+    try:
+        return int(gftui.main(words, "gftui", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        return _complain(error.format_message(), 2)
+    except InputError as error:
+        return _complain(str(error), 2)
+    except FunctionError as error:
+        return _complain(str(error), 1)
+    except MemoryError:
+        return _complain("This does not fit in memory. Use fewer runs, iterations or variables.", 2)
+    except click.Abort:
+        return _complain("Interrupted.", 128 + signal.SIGINT)
+    finally:
+        gc.enable()
+
+
+def _unmistakable(word: str) -> str:
+    """There are no short options but -h, so -x^2 is a formula. A space keeps click from splitting it."""
+    return "--help" if word == "-h" else f" {word}" if word[:1] == "-" and word[1:2] not in ("", "-") else word
+
+
+def _complain(message: str, code: int) -> int:
+    from gftui.wording import printable
+
+    print(f"gftui: {printable(message)}", file=sys.stderr)
+    return code

@@ -1,0 +1,192 @@
+"""The commands and their options."""
+
+import gc
+from collections.abc import Callable, Iterable, Mapping
+from importlib import import_module
+from typing import Any
+
+import click
+
+from core.errors import InputError
+from core.experiment import METHODS
+from core.problems.builtin import BUILTINS
+from core.rules import RULES
+from gftui.recipe import SCREEN_SETTINGS
+from gftui.settings import PROBLEM_SETTINGS, RUN_SETTINGS, Setting
+from gftui.views import VIEWS
+
+Completer = Callable[[click.Context, click.Parameter, str], list[Any]]
+Sections = dict[str, list[click.Option]]
+
+_EXAMPLES = """\b
+Examples:
+  gftui                                        a live example
+  gftui "3(x-5)^4 + 2(y-1)^2" --start 4,3      your own formula
+  gftui run rosenbrock --method auto           minimise, without the app
+  gftui grad "exp(x) sin y" --at 1,2           a gradient, and the δ to use
+  gftui model.py:cost --start 1,2              a Python function
+  gftui --command './sim {a} {b}' --start 1,2  a program
+  gftui "y ~ a*exp(-b*x)" --data file.csv      a fit to data
+"""
+
+
+def _completing(names: Callable[[], Iterable[str]], or_file: bool = False) -> Completer:
+    def complete(context: click.Context, parameter: click.Parameter, begun: str) -> list[Any]:
+        from click.shell_completion import CompletionItem
+
+        found = [name for name in names() if name.startswith(begun)]
+        return found if found or not or_file else [CompletionItem(begun, type="file")]
+
+    return complete
+
+
+def _option(name: str, metavar: str, help: str, **more: Any) -> click.Option:
+    """Without a metavar it is a flag. Values stay text here: settings are parsed in one place."""
+    choices = {"method": METHODS, "rule": RULES, "view": VIEWS}.get(name)
+    if choices or metavar in ("FILE", "DIR"):
+        more["shell_complete"] = _completing(lambda: choices or (), or_file=not choices)
+    more |= {"metavar": metavar} if metavar else {"is_flag": True, "default": None}
+    return click.Option([f"--{name.replace('_', '-')}"], help=help, **more)
+
+
+def _options(settings: Mapping[str, Setting], *names: str) -> list[click.Option]:
+    return [_option(n, s.metavar, s.help, multiple=n == "set") for n, s in settings.items() if n in (names or settings)]
+
+
+_PROBLEM = _options(PROBLEM_SETTINGS, *list(PROBLEM_SETTINGS)[1:])
+_TRUST = _option("trust", "", "Run the program or Python code that a .toml file names, without asking.")
+_CALLS = [
+    _option("timeout", "SECONDS", "End a call that takes longer, and count it as failed."),
+    _option("jobs", "N", "Make up to N calls at once."),
+    _option("scheduler", "ADDRESS", "Make the calls on a Dask cluster."),
+    _option("journal", "FILE", "A new file for every call. Default: one whose path is shown."),
+    _option("resume", "FILE", "Replay a journal's calls, and go on."),
+    _TRUST,
+]
+_PIN = _option("pin", "SETTINGS", "A curve to compare with, as in 'delta=0.1 method=central'.", multiple=True)
+_MARKERS = _option("markers", "KIND", "braille, block or ascii.", type=click.Choice(["braille", "block", "ascii"]), envvar="GFTUI_MARKERS")
+_THEME = _option("theme", "NAME", "dark or light.", type=click.Choice(["dark", "light"]), envvar="GFTUI_THEME")
+_JSON = _option("json", "", "Print one JSON object.")
+_FORCE = _option("force", "", "Replace files that exist.")
+_SAVE = _option("save", "FILE", "Save the experiment as TOML.")
+_EXPORT = _option("export", "FILE", "Write the view as .csv, .json, .png, .svg or .pdf.", multiple=True)
+_COMMON: Sections = {"Problem": _PROBLEM, "Method": _options(RUN_SETTINGS), "Programs and Python functions": _CALLS}
+
+
+class _Command(click.Command):
+    """`module` does the work, in its function of the command's name."""
+
+    def __init__(self, name: str, module: str, help: str, sections: Sections, argument: click.Argument | None) -> None:
+        options = [option for section in sections.values() for option in section]
+        super().__init__(name, params=[*[argument] * bool(argument), *options], help=help)  # type: ignore[list-item]
+        self.module, self.sections, self.allow_extra_args = module, sections, True
+
+    def invoke(self, context: click.Context) -> Any:
+        if context.args:
+            extra = " ".join(word.strip() for word in context.args)
+            raise InputError(f"'{extra}' is left over. Put a formula in quotes, and commas between values.")
+        work = getattr(import_module(f"gftui.cli.{self.module}"), f"{self.name}_command")
+        if self.module != "explore":  # which has more to import, and does this itself
+            gc.enable()
+        return work({name: value for name, value in context.params.items() if value not in (None, ())})
+
+    def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, options in self.sections.items():
+            with formatter.section(title):
+                formatter.write_dl([record for option in options if (record := option.get_help_record(context))])
+
+
+class _Group(click.Group):
+    def parse_args(self, context: click.Context, words: list[str]) -> list[str]:
+        """Anything that does not begin with a command is for the explorer."""
+        own = words and (words[0] in self.commands or words[0] in ("--help", "--version"))
+        return super().parse_args(context, words if own or (context.resilient_parsing and not words) else ["explore", *words])
+
+    def shell_complete(self, context: click.Context, begun: str) -> list[Any]:
+        explore = self.commands["explore"]
+        problems = explore.params[0].shell_complete(context, begun) if begun[:1] != "-" else []
+        commands = super().shell_complete(context, begun) + explore.shell_complete(explore.make_context("", []), begun)
+        return commands + [item for item in problems if item.type != "file" or not commands]
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        self.format_commands(context, formatter)
+        self.commands["explore"].format_options(context, formatter)
+
+
+@click.group(cls=_Group, epilog=_EXAMPLES, options_metavar="[COMMAND] [PROBLEM]", subcommand_metavar="[OPTIONS]", context_settings={"max_content_width": 110})
+@click.version_option(package_name="gftui", message="gftui %(version)s")
+def gftui() -> None:
+    """Explore optimisation without exact derivatives: see what δ does, and choose it.
+
+    PROBLEM is a built-in name, a formula, file.py:function, a saved .toml experiment, or a model with
+    --data. Each command has its own --help, and --version gives the version.
+    """
+
+
+def _lesson_names() -> Iterable[str]:
+    from gftui.lessons import BUILT_IN
+
+    return BUILT_IN
+
+
+_ANY_PROBLEM = click.Argument(["problem"], required=False, shell_complete=_completing(lambda: BUILTINS, True))
+for command in (
+    _Command(
+        "explore",
+        "explore",
+        "Open the explorer. This is the default command.",
+        _COMMON | {"Screen": [*_options(SCREEN_SETTINGS), _PIN, _THEME, _MARKERS, _SAVE, _FORCE]},
+        _ANY_PROBLEM,
+    ),
+    _Command(
+        "run",
+        "run",
+        "Minimise, and print a summary and a plot.",
+        _COMMON | {"Output": [_JSON, *_options(SCREEN_SETTINGS), _PIN, _MARKERS, _EXPORT, _SAVE, _FORCE]},
+        _ANY_PROBLEM,
+    ),
+    _Command(
+        "grad",
+        "grad",
+        "Print the gradient at a point, its error, and the δ to use.\n\n"
+        "δ is chosen from the measured noise and curvature, unless --delta gives it.",
+        _COMMON
+        | {
+            "Method": [
+                click.Option(["--at", "--start", "start"], metavar="X", help="The point, as in -1.25,0.5 or a=1,b=2."),
+                _option("method", "NAME", "auto, or an estimator. Default: auto, or forward with --delta."),
+                _option("delta", "δ", "The step of a difference. Default: auto."),
+                *_options(RUN_SETTINGS, "bounds", "budget", "seed", "noise"),
+            ],
+            "Output": [_JSON],
+        },
+        _ANY_PROBLEM,
+    ),
+    _Command(
+        "sweep",
+        "sweep",
+        "Map the final cost over a grid of δ and α.",
+        _COMMON
+        | {
+            "Map": [
+                _option("grid", "N", "Cells along each side. Default: 32, or 6 for code."),
+                _option("deltas", "LOW:HIGH", "The range of δ. Default: 1e-15:1."),
+                _option("alphas", "LOW:HIGH", "The range of α. Default: round the usual one."),
+            ],
+            "Output": [_JSON, _MARKERS, _EXPORT, _SAVE, _FORCE],
+        },
+        _ANY_PROBLEM,
+    ),
+    _Command(
+        "lesson",
+        "explore",
+        "Open a guided lesson, by name, number or path.",
+        {"Options": [_option("print", "", "Print the lesson in place of opening it."), _THEME, _MARKERS, _TRUST]},
+        click.Argument(["name"], required=False, shell_complete=_completing(_lesson_names, True)),
+    ),
+    _Command("list", "listing", "List the functions, methods, rules, views and lessons.", {"Options": [_JSON]}, None),
+):
+    gftui.add_command(command)

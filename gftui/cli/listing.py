@@ -1,0 +1,36 @@
+"""gftui list."""
+
+import json
+
+import click
+
+from core.experiment import METHODS
+from core.problems.builtin import BUILTINS
+from core.rules import RULES
+from gftui.cli.opening import Arguments
+from gftui.lessons import titles
+from gftui.views import VIEWS
+
+
+def list_command(arguments: Arguments) -> int:
+    sections = {
+        "functions": {n: f"{b.reading}: {b.teaches}" + " (any --dim)" * b.scalable for n, b in BUILTINS.items()},
+        "methods": METHODS,
+        "rules": {name: rule.summary for name, rule in RULES.items()},
+        "views": {name: view.summary for name, view in VIEWS.items()},
+        "lessons": titles(),
+    }
+    if "json" in arguments:
+        listed = {kind: [{"name": n, "summary": s} for n, s in entries.items()] for kind, entries in sections.items()}
+        print(json.dumps(listed))
+    else:
+        print_sections(sections)
+    return 0
+
+
+def print_sections(sections: dict[str, dict[str, str]]) -> None:
+    formatter = click.HelpFormatter(max_width=110)
+    for kind, entries in sections.items():
+        with formatter.section(kind.capitalize()):
+            formatter.write_dl(list(entries.items()))
+    print(formatter.getvalue(), end="")

@@ -1,0 +1,95 @@
+"""From a command's arguments to a scene whose problem is open, and closed again afterwards."""
+
+import signal
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from core.calls import CallOptions
+from core.errors import InputError
+from gftui import saved
+from gftui.loading import close, names_code
+from gftui.parsing import as_count, as_number
+from gftui.recipe import SCREEN_SETTINGS, Recipe, pin_from_text, pinned
+from gftui.scene import Scene
+from gftui.settings import PROBLEM_SETTINGS, RUN_SETTINGS, Values, naming, revised
+from gftui.wording import printable
+
+Arguments = Mapping[str, Any]  # those that were given
+
+
+def path_of(word: str) -> Path:
+    return Path(word.strip()).expanduser()
+
+
+def call_options(arguments: Arguments) -> CallOptions:
+    with naming("jobs"):
+        jobs = as_count(arguments.get("jobs", 1))
+    with naming("timeout"):
+        timeout = as_number(arguments["timeout"]) if "timeout" in arguments else None
+    journal, resume = (path_of(arguments[key]).absolute() if key in arguments else None for key in ("journal", "resume"))
+    return CallOptions(jobs, arguments.get("scheduler"), None, timeout, journal, resume, keep_journal=True, isolate=True)
+
+
+def ask_before_running(recipe: Recipe, origin: object, arguments: Arguments) -> None:
+    code = names_code(recipe.experiment)
+    if code is None or arguments.get("trust"):
+        return
+    where = f" (in {recipe.experiment['folder']})" if "folder" in recipe.experiment else ""
+    notice = f"{origin} runs this on your machine: {code}{where}".replace("\n", "\\n")
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        raise InputError(f"{notice}. If you trust it, add --trust.")
+    click.echo(printable(notice), err=True)
+    if not click.confirm("Run it?", err=True):
+        raise InputError("Nothing was run.")
+
+
+def _among(arguments: Arguments, names: Mapping[str, object]) -> dict[str, object]:
+    return {name: ",".join(value) if name == "set" else value for name, value in arguments.items() if name in names}
+
+
+@contextmanager
+def opened(arguments: Arguments, recipe: Recipe | None = None) -> Iterator[Scene]:
+    """Flags override what a saved file says."""
+    source, run, screen = (_among(arguments, names) for names in (PROBLEM_SETTINGS, RUN_SETTINGS, SCREEN_SETTINGS))
+    later: Values = {}
+    if recipe is None and saved.is_saved(arguments.get("problem", "")):
+        path = path_of(str(source.pop("problem")))
+        recipe = saved.read(path)
+        ask_before_running(recipe, path, arguments)
+        run, later = {}, run  # its pins differ from the experiment as it was saved
+    recipe = recipe or Recipe({})
+    recipe = Recipe({**recipe.experiment, **source, **run}, {**recipe.screen, **screen}, recipe.pins)
+    pins = [pin_from_text(text) for text in arguments.get("pin", ())]
+    with _interruptible():
+        scene = recipe.cooked(call_options(arguments))
+        try:
+            experiment = revised(scene.experiment, later) if later else scene.experiment
+            more = tuple(pinned(experiment, values) for values in pins)
+            yield replace(scene, experiment=experiment, pins=scene.pins + more)
+        finally:
+            close(scene.experiment.problem)
+
+
+def save_if_asked(scene: Scene, arguments: Arguments) -> None:
+    if "save" in arguments:
+        saved.save(scene, path_of(arguments["save"]), "force" in arguments)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """A dropped connection or a kill ends the work as Ctrl-C does, unless nohup says to go on."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)

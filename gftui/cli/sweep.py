@@ -1,0 +1,58 @@
+"""gftui sweep."""
+
+import math
+from dataclasses import replace
+
+from core.experiment import Experiment
+from core.sweep import Grid, Map, grid_for
+from gftui.cli import output
+from gftui.cli.meter import INTERRUPTED, Meter, parting
+from gftui.cli.opening import Arguments, opened, save_if_asked
+from gftui.parsing import as_count, as_range
+from gftui.plot.numbers import strict_json
+from gftui.plot.spec import Ink
+from gftui.settings import naming
+from gftui.views.sweep import map_job, map_sheet
+from gftui.wording import method_of
+
+
+def sweep_command(arguments: Arguments) -> int:
+    output.check_exports(arguments)
+    with opened(arguments) as scene:
+        experiment, problem = scene.experiment, scene.experiment.problem
+        if not experiment.descends and "method" not in arguments:
+            experiment = replace(experiment, method=Experiment.method)
+        job = map_job(experiment, _grid(experiment, arguments))
+        save_if_asked(replace(scene, experiment=experiment, view="map"), arguments)
+        meter: Meter[Map] = Meter(problem, job.calls, lambda m: (m.done, (m.best() or (0, 0, math.nan))[2]))
+        try:
+            with meter:
+                found = job.compute(meter)
+        except KeyboardInterrupt:
+            if meter.latest is None:
+                return output.interrupted(parting(problem), arguments)
+            found = meter.latest()
+        sheet = map_sheet(experiment, found)
+        message = sheet.note if found.done == 1 else f"Interrupted. {parting(problem)}".strip()
+        if "json" in arguments:
+            best = found.best() and dict(zip(("delta", "alpha", "cost"), found.best() or (), strict=True))
+            cells = {"cost": found.costs, "diverged": found.diverged, "done": found.done}
+            print(strict_json(vars(found.grid) | cells | {"best": best, "message": message}))
+        else:
+            output.say([[(f"{problem.reading}: {method_of(experiment)}, {experiment.steps:,} iterations", Ink.STRONG)]])
+            output.show(sheet, arguments)
+            output.say([[(message, Ink.WARNING)]] * (found.done < 1))
+        if found.done < 1:
+            return INTERRUPTED
+        output.export_if_asked(sheet, experiment, arguments)
+        return 0
+
+
+def _grid(experiment: Experiment, arguments: Arguments) -> Grid:
+    with naming("grid"):
+        size = as_count(arguments["grid"]) if "grid" in arguments else None
+    ranges = {}
+    for name in arguments.keys() & {"deltas", "alphas"}:
+        with naming(name):
+            ranges[name] = as_range(arguments[name])
+    return grid_for(experiment, size, **ranges)

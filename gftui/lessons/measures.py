@@ -1,0 +1,146 @@
+"""The numbers that a lesson's claim can quote."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from core.errors import InputError, suggestion
+from core.problem import Problem
+from gftui.loading import load, names_code
+from gftui.parsing import as_name, as_number, as_text
+from gftui.recipe import pinned
+from gftui.scene import Scene
+from gftui.settings import RUN_SETTINGS, Values, naming, parsed
+from gftui.study import Study
+
+if TYPE_CHECKING:
+    from core.result import Result
+    from gftui.plot.spec import Value
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One of `MEASURES`, taken with some settings changed, or a formula in other measures."""
+
+    of: str = ""
+    changes: Values = field(default_factory=dict)
+    problem: Problem | None = None
+    within: float = 0.01
+    formula: Problem | None = None
+
+
+@dataclass(frozen=True)
+class _Asked:
+    scene: Scene
+    study: Study
+    within: float
+
+    @property
+    def result(self) -> Result:
+        from gftui import jobs
+
+        return self.study.get(jobs.run(self.scene.experiment), whole=True)
+
+    def view(self, name: str) -> Any:
+        """Imported late, so that listing the lessons is quick."""
+        return import_module(f"gftui.views.{name}")
+
+    def above_minimum(self) -> float | None:
+        floor = self.result.floor
+        return None if floor is None else float(self.result.mean[-1]) - floor
+
+    def estimate(self) -> float:
+        at, _ = self.view("common").focus(self.scene, self.study)
+        return float(self.view("slope").secant(self.scene, self.study, at)[2])
+
+    def slope(self) -> float | None:
+        at, _ = self.view("common").focus(self.scene, self.study)
+        gradient = self.view("steps").true_gradient(self.scene, self.study, at)
+        return None if gradient is None else float(gradient[self.scene.coordinates[0]])
+
+    def errors(self) -> Any:
+        at, _ = self.view("common").focus(self.scene, self.study)
+        return self.study.get(self.view("error").errors_job(self.scene.experiment, at))
+
+    def smoothed(self) -> tuple[float, float]:
+        found = self.view("smoothed").smooth(self.scene, self.study)
+        shift, value = found.lowest()
+        return shift, value - float(found.f[len(found.f) // 2])
+
+    def steps_to(self) -> int | str:
+        first = self.result.first_within(self.within, self.result.floor or 0.0)
+        return f"over {self.result.iterations:,}" if first is None else first
+
+
+MEASURES: dict[str, Callable[[_Asked], Value]] = {
+    "method": lambda a: a.scene.experiment.method,
+    "delta": lambda a: a.scene.experiment.delta,
+    "alpha": lambda a: a.scene.experiment.alpha,
+    "batch": lambda a: a.scene.experiment.batch_size or "all",
+    "n": lambda a: a.scene.experiment.problem.n,
+    "evaluations": lambda a: a.scene.experiment.evaluations_per_step if a.scene.experiment.descends else None,
+    "iterations": lambda a: a.result.iterations,
+    "cost": lambda a: float(a.result.mean[-1]),
+    "gap": _Asked.above_minimum,
+    "end": lambda a: float(a.result.x[a.scene.coordinates[0]]),
+    "status": lambda a: a.result.status,
+    "steps": _Asked.steps_to,
+    "levelled": lambda a: a.result.first_within(abs(a.above_minimum() or 0), float(a.result.mean[-1])),
+    "estimate": _Asked.estimate,
+    "slope": _Asked.slope,
+    "error": lambda a: None if (slope := a.slope()) is None else abs(a.estimate() - slope),
+    "best": lambda a: a.errors().best(a.view("error").estimator_name(a.scene.experiment)),
+    "sampling": lambda a: a.errors().sampling or 0.0,
+    "shift": lambda a: a.smoothed()[0],
+    "rise": lambda a: a.smoothed()[1],
+    "share": lambda a: a.view("directions").sample(a.scene, a.study).along(),
+}
+
+
+def measure_from(value: object, earlier: Mapping[str, Measure]) -> Measure:
+    if isinstance(value, str):
+        from core.problems.formula import formula_problem
+
+        formula = formula_problem(f"0 + ({value})")
+        for name in formula.names:
+            if name not in MEASURES and name not in earlier:
+                raise InputError(f"no measure '{name}' comes before it.{suggestion(name, [*MEASURES, *earlier])}")
+        return Measure(formula=formula)
+    if not isinstance(value, dict) or "of" not in value:
+        raise InputError('expected a formula in quotes, or a table such as { of = "cost", method = "exact" }')
+    changes = dict(value)
+    with naming("of"):
+        if (kind := as_name(changes.pop("of"))) not in MEASURES:
+            raise InputError(f"there is no measure '{kind}'.{suggestion(kind, MEASURES)}")
+    with naming("within"):
+        within = as_number(changes.pop("within", Measure.within))
+    with naming("problem"):
+        source = {"problem": as_text(changes.pop("problem"))} if "problem" in changes else None
+        if source and names_code(source):
+            raise InputError("a measure can use a built-in function or a formula, but no code")
+        problem = load(source).problem if source else None
+    parsed(changes, RUN_SETTINGS)
+    return Measure(kind, changes, problem, within)
+
+
+def measured(name: str, measures: Mapping[str, Measure], scene: Scene, study: Study) -> Value:
+    """A formula's names are the measures that come before it."""
+    measure = measures.get(name) or Measure(name)
+    if not measure.formula:
+        return MEASURES[measure.of](_Asked(_changed(scene, measure), study, measure.within))
+    earlier = dict(list(measures.items())[: list(measures).index(name)])
+    values = [measured(other, earlier, scene, study) for other in measure.formula.names]
+    if not all(isinstance(value, int | float) for value in values):
+        return None
+    with np.errstate(all="ignore"):
+        return float(measure.formula.cost(np.array(values, float)[:, None])[0])
+
+
+def _changed(scene: Scene, measure: Measure) -> Scene:
+    experiment = replace(scene.experiment, problem=measure.problem) if measure.problem else scene.experiment
+    return replace(scene, experiment=pinned(experiment, measure.changes) if measure.changes else experiment)

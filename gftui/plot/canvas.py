@@ -1,0 +1,96 @@
+"""The one door to plotext, which draws the frames, ticks and curves.
+
+Its kernel aborts the process on a NaN or a point far outside the limits, so only whole numbers
+inside the canvas pass this door. Its figure is a singleton: draw from one thread.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import plotext
+
+from gftui.plot.geometry import Dots
+from gftui.plot.palette import DOTS_PER_CELL, Markers, ascii_marker
+from gftui.plot.picture import Picture
+from gftui.plot.spec import Ink
+
+_COLOUR = re.compile(r"\x1b\[([\d;]*)m")
+_FIRST_CODE = 16  # inks travel through plotext as colour numbers from here on
+
+Ticks = tuple[tuple[int, str], ...]  # cells, counted from the lower left, and their labels
+
+
+class Layer(NamedTuple):
+    """Hashable, so that a plot whose dots did not move is not built again."""
+
+    ink: Ink
+    x: tuple[int, ...]
+    y: tuple[int, ...]
+    joined: tuple[bool, ...]
+
+
+def draw(curves: Sequence[tuple[Ink, Dots]], columns: int, rows: int, markers: Markers) -> Picture:
+    """The curves alone. The picture is shared: do not change it."""
+    across, down = DOTS_PER_CELL[markers]
+    layers = []
+    for ink, (x, y, joined) in curves:
+        if len(x):
+            x, y = np.clip(x, 0, columns * across - 1), np.clip(y, 0, rows * down - 1)
+            layers.append(Layer(ink, *(tuple(part.tolist()) for part in (x, y, joined))))
+    return _drawn(tuple(layers), columns, rows, markers)
+
+
+@lru_cache(maxsize=16)
+def _drawn(layers: tuple[Layer, ...], columns: int, rows: int, markers: Markers) -> Picture:
+    across, down = DOTS_PER_CELL[markers]
+    figure = _figure(columns, rows, (columns * across, ()), (rows * down, ()))
+    figure.axes(False)
+    for ink, x, y, joined in layers:
+        shape = {"braille": "braille", "block": "hd", "ascii": ascii_marker(ink)}[markers]
+        signal = figure.signal(list(x), list(y), marker=plotext.marker(shape, plotext.pixel(_FIRST_CODE + ink)))
+        if any(joined):
+            signal.lines()
+            for index in (index for index, join in enumerate(joined) if not join):
+                signal.line(index, False)
+        figure.draw(signal)
+    return _read(figure.build().string(), columns, rows)
+
+
+@lru_cache(maxsize=16)
+def frame(columns: int, rows: int, x_ticks: Ticks, y_ticks: Ticks) -> Picture:
+    """The axes round a canvas of this size, whose y labels are all of one width. The picture is shared."""
+    width, height = columns + 2 + len(y_ticks[0][1]), rows + 3
+    figure = _figure(width, height, (columns, x_ticks), (rows, y_ticks))
+    picture = _read(figure.build().string(), width, height)
+    picture.ink[...] = np.where((picture.chars >= ord("─")) & (picture.chars <= ord("╿")), Ink.FAINT, Ink.MUTED)
+    return picture
+
+
+def _figure(width: int, height: int, *rulers: tuple[int, Ticks]) -> "plotext.figure":
+    figure = plotext.figure
+    plotext.terminal.limit(False, False)
+    figure.clear()
+    figure.plot_size(width, height)
+    figure.canvas("default")
+    for name, (steps, ticks) in zip("xy", rulers, strict=True):
+        ruler = figure.ruler(name).lim(-0.5, steps - 0.5).alignment(lim="edge")
+        ruler.ticks([at for at, _ in ticks], [label for _, label in ticks])
+    return figure
+
+
+def _read(text: str, width: int, height: int) -> Picture:
+    pieces = _COLOUR.split(text.replace("\n", ""))
+    inks = [Ink.TEXT, *map(_ink, pieces[1::2])]
+    picture = Picture(width, height)
+    picture.chars.flat = np.frombuffer("".join(pieces[::2]).encode("utf-32-le"), "<u4")
+    picture.ink.flat = np.repeat(inks, [len(piece) for piece in pieces[::2]])
+    return picture
+
+
+@lru_cache(maxsize=256)
+def _ink(codes: str) -> int:
+    found = re.search(r"38;5;(\d+)", codes)
+    return max(int(found[1]) - _FIRST_CODE, 0) if found else Ink.TEXT

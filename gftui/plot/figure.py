@@ -1,0 +1,108 @@
+"""A sheet as a PNG, SVG or PDF figure, through matplotlib."""
+
+import io
+import textwrap
+import warnings
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.figure import Figure
+
+from core.problem import Array
+from gftui.plot.heat import heat_range
+from gftui.plot.table import shown
+from gftui.plot.scale import Scale, scales
+from gftui.plot.spec import SERIES, Field, Ink, Plot, Sheet, Table
+
+_OKABE_ITO = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#8c7a00", "#d55e00", "#56b4e9")
+_COLOURS = dict(zip(SERIES, _OKABE_ITO, strict=True)) | {Ink.STRONG: "black", Ink.FAINT: "#bbbbbb"}
+_GREY = "#555555"
+_LINES = {"solid": "-", "dashed": "--", "dotted": ":", "points": "none"}
+_SYMBOLS = {"◆": "D", "✚": "P", "▸": ">"}
+_MANY_POINTS = 5000  # drawn as an image, even in a vector figure
+
+
+def as_figure(sheet: Sheet, title: str, kind: str) -> bytes:
+    # A user's $ or _ is text, not mathematics. Tick labels are then written without it as well.
+    with matplotlib.rc_context({"text.parse_math": False, "font.size": 9}), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        heights = [3.8 if len(sheet.plots) == 1 else 2.8] * len(sheet.plots)
+        heights += [0.22 * (len(sheet.table.rows) + 1)] if sheet.table else []
+        figure = Figure(figsize=(6.4, sum(heights) + 0.6), layout="constrained")
+        rows = figure.subplots(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0]
+        for axes, plot in zip(rows, sheet.plots, strict=False):
+            _draw(axes, plot)
+        if sheet.table:
+            _tabulate(rows[-1], sheet.table)
+        figure.suptitle(textwrap.fill(title, 80, max_lines=2))
+        if sheet.note:
+            figure.supxlabel(textwrap.fill(sheet.note, 100), fontsize=8)
+        data = io.BytesIO()
+        figure.savefig(data, format=kind, dpi=200)
+    return data.getvalue()
+
+
+def _placed(values: Array, scale: Scale) -> Array:
+    return np.maximum(values, scale.value(0)) if scale.axis.floored else values
+
+
+def _draw(axes: Axes, plot: Plot) -> None:
+    x, y = scales(plot)
+    axes.set(title=plot.title, xlabel=plot.x.label, ylabel=plot.y.label)
+    axes.set(xscale="log" if plot.x.log else "linear", yscale="log" if plot.y.log else "linear")
+    axes.set(xlim=(x.value(0), x.value(1)), ylim=(y.value(0), y.value(1)), aspect=1 if plot.square else "auto")
+    for axis, scale in ((axes.xaxis, x), (axes.yaxis, y)):
+        ticks = scale.ticks(8)
+        axis.set_ticks([scale.value(at) for at, _ in ticks], [label for _, label in ticks])
+        axis.set_ticks([], minor=True)
+    if plot.field:
+        _field(axes, plot.field)
+    for curve in plot.curves:
+        colour = _COLOURS.get(curve.ink, _GREY)
+        axes.plot(
+            curve.x, _placed(curve.y, y), color=colour, linestyle=_LINES[curve.stroke], linewidth=1.3,
+            marker="." if curve.stroke == "points" else "", markersize=3,
+            label=f" {curve.label}" if curve.labelled else None, rasterized=len(curve.x) > _MANY_POINTS,
+        )  # fmt: skip
+        if curve.band:
+            low, high = (_placed(edge, y) for edge in curve.band)
+            axes.fill_between(curve.x, low, high, color=colour, alpha=0.2, linewidth=0, rasterized=True)
+    for guide in plot.guides:
+        line = axes.axvline if guide.axis == "x" else axes.axhline
+        line(guide.at, color=_COLOURS.get(guide.ink, _GREY), linestyle="-.", linewidth=0.8, label=f" {guide.label}")
+    for mark in plot.marks:
+        colour, at = _COLOURS.get(mark.ink, _GREY), (mark.x, float(_placed(np.float64(mark.y), y)))  # type: ignore[arg-type]
+        if mark.symbol:
+            fill = "none" if mark.symbol == "○" else colour
+            axes.plot(*at, _SYMBOLS.get(mark.symbol, "o"), color=colour, markerfacecolor=fill, markersize=5)
+        axes.annotate(mark.label, at, xytext=(5, 5), textcoords="offset points", color=colour, fontsize=8)
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(fontsize=8, framealpha=0.8)
+
+
+def _field(axes: Axes, field: Field) -> None:
+    values = np.ma.masked_invalid(field.values)
+    if field.levels is not None:
+        if len(field.levels):
+            axes.contour(field.x, field.y, values, field.levels, colors="#bbbbbb", linewidths=0.6, linestyles="-")
+        return
+    low, high, log = heat_range(field.values)
+    edges = [np.geomspace(v[0] / (v[1] / v[0]) ** 0.5, v[-1] * (v[1] / v[0]) ** 0.5, len(v) + 1) for v in (field.x, field.y)]
+    norm = (LogNorm if log else Normalize)(low, high)
+    mesh = axes.pcolormesh(*edges, np.maximum(values, low), norm=norm, cmap="viridis_r", rasterized=True)
+    bar = axes.figure.colorbar(mesh, ax=axes, label=field.label, format="%.3g")
+    bar.minorticks_off()
+    if field.diverged is not None and field.diverged.any():
+        rows, columns = np.nonzero(field.diverged)
+        axes.plot(field.x[columns], field.y[rows], "x", color="#d55e00", markersize=3, label="diverged")
+
+
+def _tabulate(axes: Axes, table: Table) -> None:
+    axes.set_axis_off()
+    cells = [[shown(value) for value in row] for row in table.rows]
+    drawn = axes.table(cells, colLabels=table.columns, loc="center", edges="horizontal")
+    drawn.auto_set_font_size(False)
+    drawn.set_fontsize(8)
+    drawn.auto_set_column_width(list(range(len(table.columns))))

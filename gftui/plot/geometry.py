@@ -1,0 +1,124 @@
+"""From any numbers to few dots, all inside a canvas: what plotext can be trusted with."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from core.problem import Array, Mask, Rows
+from gftui.plot.scale import Scale
+from gftui.plot.spec import Field, Stroke
+
+_MOST = 2500  # segments or dashes of one curve; more could not be told apart
+_PATTERNS = {"dashed": (5, 8), "dotted": (1, 3)}  # so many dots on, in every so many
+
+
+class Dots(NamedTuple):
+    """Counted from the lower left. A joined dot ends a line from the one before it."""
+
+    x: Rows
+    y: Rows
+    joined: Mask
+
+
+def dots(x: Array, y: Array, stroke: Stroke, width: int, height: int) -> Dots:
+    """x and y are fractions of the canvas, or NaN at a gap."""
+    x, y = x * (width - 1), y * (height - 1)
+    if stroke == "points" or len(x) < 2:
+        return _scatter(x, y, width, height)
+    x, y = _extremes_by_column(x, y)
+    x0, y0, x1, y1 = _clipped(x, y, width - 1, height - 1)
+    if not len(x0):
+        return _scatter(x, y, width, height)
+    if stroke == "solid":
+        return _chain(np.rint([x0, y0, x1, y1]).astype(np.intp))
+    on, period = _PATTERNS[stroke]
+    lengths = np.maximum(abs(x1 - x0), abs(y1 - y0))
+    ends = np.cumsum(lengths)
+    steps = np.arange(min(int(ends[-1]) + 1, _MOST))
+    along = steps[steps % period < on] * max(1.0, ends[-1] / _MOST)
+    which = np.minimum(np.searchsorted(ends, along), len(ends) - 1)
+    back = (ends[which] - along) / np.maximum(lengths[which], 1e-12)
+    return _scatter(x1[which] - back * (x1 - x0)[which], y1[which] - back * (y1 - y0)[which], width, height)
+
+
+def _scatter(x: Array, y: Array, width: int, height: int) -> Dots:
+    x, y = np.rint(x), np.rint(y)
+    inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+    taken = np.zeros((width, height), bool)
+    taken[x[inside].astype(np.intp), y[inside].astype(np.intp)] = True
+    return _where(taken)
+
+
+def _where(taken: Mask) -> Dots:
+    x, y = np.nonzero(taken)
+    return Dots(x, y, np.zeros(len(x), bool))
+
+
+def _extremes_by_column(x: Array, y: Array) -> tuple[Array, Array]:
+    """A curve that runs from left to right looks the same with two points in each column of dots."""
+    if not (x[1:] >= x[:-1]).all():
+        return x, y
+    columns = np.rint(x)
+    starts = np.flatnonzero(np.concatenate([[True], columns[1:] != columns[:-1]]))
+    if len(x) <= 2 * len(starts):
+        return x, y
+    low, high = np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts)
+    rising = y[starts] < y[np.append(starts[1:], len(y)) - 1]
+    pairs = np.where(rising, [low, high], [high, low])
+    return np.repeat(columns[starts], 2), pairs.T.ravel()
+
+
+def _clipped(x: Array, y: Array, right: int, top: int) -> tuple[Array, Array, Array, Array]:
+    """The parts of the segments that lie in the box (Liang and Barsky's method)."""
+    enter, leave = np.zeros(len(x) - 1), np.ones(len(x) - 1)
+    dx, dy = x[1:] - x[:-1], y[1:] - y[:-1]
+    with np.errstate(all="ignore"):
+        for start, change, end in ((x[:-1], dx, right), (y[:-1], dy, top)):
+            first, second = (-0.4 - start) / change, (end + 0.4 - start) / change
+            enter = np.maximum(enter, np.minimum(first, second))
+            leave = np.minimum(leave, np.maximum(first, second))
+    seen = enter <= leave
+    x, y, dx, dy, enter, leave = (values[seen] for values in (x[:-1], y[:-1], dx, dy, enter, leave))
+    return x + enter * dx, y + enter * dy, x + leave * dx, y + leave * dy
+
+
+def _chain(segments: Rows) -> Dots:
+    """`segments` has the rows x0, y0, x1, y1."""
+    x0, y0, x1, y1 = segments
+    fresh = np.concatenate([[True], (x0[1:] != x1[:-1]) | (y0[1:] != y1[:-1])])
+    segments = segments[:, fresh | (x0 != x1) | (y0 != y1)]
+    if segments.shape[1] > _MOST:
+        packed = np.array([1 << 45, 1 << 30, 1 << 15, 1]) @ segments
+        distinct = np.sort(np.unique(packed, return_index=True)[1])
+        segments = segments[:, distinct[:: -(-len(distinct) // _MOST)]]
+    x0, y0, x1, y1 = segments
+    fresh = np.concatenate([[True], (x0[1:] != x1[:-1]) | (y0[1:] != y1[:-1])])
+    dx, dy = x1 - x0, y1 - y0
+    turns = np.append(fresh[1:] | (dx[1:] != dx[:-1]) | (dy[1:] != dy[:-1]), True)
+    kept = np.column_stack([fresh, turns])
+    joined = np.broadcast_to([False, True], kept.shape)
+    return Dots(np.column_stack([x0, x1])[kept], np.column_stack([y0, y1])[kept], joined[kept])
+
+
+def grid_positions(grid: Array, scale: Scale, count: int) -> Array:
+    """Where each of `count` even steps along the scale falls among the lines of a grid; NaN outside."""
+    lines, steps = scale.fraction(grid), (np.arange(count) + 0.5) / count
+    half = (lines[-1] - lines[0]) / max(len(lines) - 1, 1) / 2
+    inside = (steps >= lines[0] - half) & (steps <= lines[-1] + half)
+    return np.where(inside, np.interp(steps, lines, np.arange(len(lines))), np.nan)
+
+
+def contours(field: Field, x: Scale, y: Scale, width: int, height: int) -> Dots:
+    """The dots where the field crosses one of its levels."""
+    assert field.levels is not None
+    values = field.values
+    with np.errstate(all="ignore"):
+        for at in (grid_positions(field.y, y, height), grid_positions(field.x, x, width)):
+            below = np.minimum(np.nan_to_num(at).astype(np.intp), len(values) - 2)
+            share = (at - below)[:, None]
+            values = (values[below] * (1 - share) + values[below + 1] * share).T
+    known, band = np.isfinite(values.T), np.searchsorted(field.levels, values.T)
+    crossing = np.zeros((width, height), bool)
+    crossing[1:] = (band[1:] != band[:-1]) & known[1:] & known[:-1]
+    crossing[:, 1:] |= (band[:, 1:] != band[:, :-1]) & known[:, 1:] & known[:, :-1]
+    return _where(crossing)

@@ -1,0 +1,59 @@
+"""A field drawn as coloured cells, or as shades where there are too few colours."""
+
+import numpy as np
+
+from core.notation import number
+from core.problem import Array
+from gftui.plot.geometry import grid_positions
+from gftui.plot.palette import HEAT, HEAT_COLOURS, SHADES, Look
+from gftui.plot.picture import Picture, Words
+from gftui.plot.scale import Scale
+from gftui.plot.spec import Field, Ink
+
+
+def paint_cells(picture: Picture, field: Field, x: Scale, y: Scale, look: Look) -> None:
+    """With colour, each character holds two cells of the field, one above the other."""
+    steps = len(HEAT_COLOURS if look.palette.tints else SHADES)
+    up = grid_positions(field.y, y, 2 * picture.height)[::-1, None]
+    along = grid_positions(field.x, x, picture.width)
+    index = tuple(np.rint(np.nan_to_num(at)).astype(np.intp) for at in (up, along))
+    heat = np.where(np.isnan(up + along), np.nan, _heat(field.values)[index])
+    halves = np.array([heat[::2], heat[1::2]])
+    halves = np.where(np.isnan(halves), halves[::-1], halves)
+    known = ~np.isnan(halves[0])
+    upper, lower = np.minimum(np.nan_to_num(halves) * steps, steps - 1).astype(np.intp)
+    if look.palette.tints:
+        picture.chars[known & (upper != lower)] = ord("▀")
+        picture.ink[known], picture.paper[known] = HEAT + upper[known], HEAT + lower[known]
+    else:
+        picture.chars[known] = np.array([ord(shade) for shade in look.glyphs(SHADES)])[upper[known]]
+    if field.diverged is not None:
+        crossed = field.diverged[index].reshape(picture.height, 2, -1).any(axis=1)
+        picture.cells[:, crossed] = np.array([[ord(look.glyphs("×"))], [Ink.BAD], [0]])
+
+
+def heat_range(values: Array) -> tuple[float, float, bool]:
+    """The ends of a map's colours, and whether they go by logarithm."""
+    known = values[np.isfinite(values)]
+    low, high = (float(known.min()), float(known.max())) if known.size else (0.0, 1.0)
+    if low >= 0 and high > 10 * low:
+        return max(low, float(known[known > 0].min(initial=high)), 1e-20 * high), high, True
+    return low, high, False
+
+
+def _heat(values: Array) -> Array:
+    """From 0 at the lowest to 1 at the highest."""
+    low, high, log = heat_range(values)
+    with np.errstate(all="ignore"):
+        if log:
+            values, low, high = np.log(np.maximum(values, low)), np.log(low), np.log(high)
+        return np.asarray(np.clip((values / 2 - low / 2) / (high / 2 - low / 2 or 1), 0, 1))
+
+
+def heat_key(field: Field, look: Look) -> Words:
+    low, high, _ = heat_range(field.values)
+    ramp: Words = [("█", HEAT + step) for step in range(len(HEAT_COLOURS))]
+    if not look.palette.tints:
+        ramp = [(look.glyphs(SHADES), Ink.TEXT)]
+    crossed = [(look.glyphs("  × "), Ink.BAD), ("diverged", Ink.MUTED)]
+    return [(f"{field.label} {number(low, 2)} ", Ink.MUTED), *ramp, (f" {number(high, 2)}", Ink.MUTED), *crossed]

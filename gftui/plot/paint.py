@@ -1,0 +1,53 @@
+"""Lays out a sheet: its plots, and under them its table and its note."""
+
+from gftui.plot.chart import MIN_HEIGHT, Area, paint_plot
+from gftui.plot.heat import heat_key
+from gftui.plot.palette import Look
+from gftui.plot.picture import Picture, width_of, wrapped
+from gftui.plot.scale import Memory
+from gftui.plot.spec import Ink, Sheet
+from gftui.plot.table import table_lines
+
+_MOST_NOTE_LINES = 3
+
+
+def paint(
+    sheet: Sheet, width: int, height: int, look: Look, memory: Memory | None = None
+) -> tuple[Picture, Area | None]:
+    """The picture, and where on it the first plot is."""
+    picture = Picture(width, height)
+    if not sheet.plots:
+        _notice(picture, sheet.note)
+        return picture, None
+    below = [heat_key(plot.field, look) for plot in sheet.plots if plot.field and plot.field.levels is None]
+    if sheet.table:
+        below += table_lines(sheet.table)
+    if sheet.note:
+        lines = wrapped([(look.glyphs(sheet.note), Ink.TEXT)], width - 2)
+        below += lines[: _MOST_NOTE_LINES + height // 20]
+    below = below[: max(0, height - MIN_HEIGHT - 1)]
+    height -= len(below)
+    for row, line in enumerate(below, start=height):
+        picture.write_words(1, row, line)
+    areas = [
+        paint_plot(picture.part(*box), plot, look, memory)
+        for plot, box in zip(sheet.plots, _boxes(len(sheet.plots), width, height), strict=True)
+    ]
+    return picture, areas[0]
+
+
+def _boxes(count: int, width: int, height: int) -> list[tuple[int, int, int, int]]:
+    """In a wide space the first plot has the left half. The others are stacked."""
+    first = []
+    left = width // 2 if count > 1 and width > 3 * height else 0
+    if left:
+        first, count = [(0, 0, left, height)], count - 1
+    tops = [height * i // count for i in range(count + 1)]
+    return first + [(left, tops[i], width - left, tops[i + 1] - tops[i]) for i in range(count)]
+
+
+def _notice(picture: Picture, text: str) -> None:
+    lines = wrapped([(text, Ink.TEXT)], min(picture.width - 4, 100))
+    left = max(0, picture.width - max(map(width_of, lines))) // 2
+    for row, line in enumerate(lines, start=max(0, picture.height - len(lines)) // 2):
+        picture.write_words(left, row, line)

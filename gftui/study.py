@@ -1,0 +1,50 @@
+"""How a view gets its numbers: it names a job, and a study has the answer or goes to get it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from core.calls import Calls
+from core.progress import Progress, quiet
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Job(Generic[T]):
+    key: Hashable  # jobs with equal keys give equal values
+    compute: Callable[[Progress[T]], T]
+    black_box: Calls | None = None
+    calls: int = 0  # about the most that it asks of the black box
+    what: str = "this view"
+
+
+class Pending(Exception):
+    """The value is not there yet. The message says what it is waiting for."""
+
+
+class Study(ABC):
+    @abstractmethod
+    def get(self, job: Job[T], whole: bool = False) -> T:
+        """The value or, unless it is wanted whole, as much as there is. Raises Pending, or the job's error."""
+
+    def maybe(self, job: Job[T], whole: bool = False) -> T | None:
+        try:
+            return self.get(job, whole)
+        except Pending:
+            return None
+
+
+class Immediate(Study):
+    """Does each job as it is asked for, once."""
+
+    def __init__(self, progress: Progress[Any] = quiet) -> None:
+        self.progress = progress
+        self.values: dict[Hashable, Any] = {}
+
+    def get(self, job: Job[T], whole: bool = False) -> T:
+        if job.key not in self.values:
+            self.values[job.key] = job.compute(self.progress)
+        value: T = self.values[job.key]
+        return value

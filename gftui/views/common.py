@@ -1,0 +1,96 @@
+"""What several views ask: which runs are shown, where the cursor is, and which difference is meant."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from core.estimators import ESTIMATORS, Estimator
+from core.experiment import Experiment
+from core.notation import number, point
+from core.problem import Array
+from core.result import Result
+from gftui import jobs
+from gftui.plot.spec import SERIES, Ink, Stroke
+from gftui.scene import Scene
+from gftui.settings import RUN_SETTINGS, typed
+from gftui.study import Study
+from gftui.wording import SYMBOLS
+
+
+
+class Entry(NamedTuple):
+    label: str
+    result: Result
+    ink: Ink
+    stroke: Stroke = "solid"
+
+
+def method_label(experiment: Experiment) -> str:
+    exact_on_batches = experiment.method == "exact" and experiment.batch_size
+    return "SGD" if exact_on_batches else experiment.method
+
+
+def differences(pin: Experiment, current: Experiment) -> str:
+    """What sets a pinned experiment apart."""
+    pin, current = jobs.essential(pin), jobs.essential(current)
+    words = []
+    for name in RUN_SETTINGS:
+        value = getattr(pin, name)
+        if value == getattr(current, name) or (name in (*SYMBOLS, "batch") and not pin.uses(name)):
+            continue
+        if name in ("method", "rule"):
+            words += [value] * (name == "method" or pin.descends)
+        elif name == "start":
+            words.append(f"from {','.join(number(x) for x in value[:3])}")
+        else:
+            shown = number(value) if isinstance(value, float) else typed(value)
+            words.append(f"{SYMBOLS.get(name, name)}={shown}" if shown else f"no {name}")
+    return " ".join(words[:3]) or "pinned"
+
+
+def entries(scene: Scene, study: Study) -> list[Entry]:
+    """The reference, the pins and the current run, as far as they have come. Raises if none has begun."""
+    current = scene.experiment
+    shown: list[tuple[str, Experiment, Ink, Stroke]] = [(method_label(current), current, Ink.MAIN, "solid")]
+    if reference := jobs.reference_for(current):
+        shown.append(("exact", reference, Ink.REFERENCE, "dashed"))
+    for pin, ink in zip(scene.pins, SERIES[1:], strict=False):
+        shown.append((differences(pin, current), pin, ink, "dotted"))
+    results = [study.maybe(jobs.run(experiment)) for _, experiment, _, _ in shown]
+    found = [Entry(label, result, *style) for (label, _, *style), result in zip(shown, results, strict=True) if result]  # type: ignore[arg-type]
+    if not found:
+        study.get(jobs.run(current))
+    return sorted(found, key=lambda entry: entry.ink == Ink.MAIN)
+
+
+def path_index(result: Result, cursor: int) -> int:
+    """The last kept iterate that is not after the cursor."""
+    return max(0, int(np.searchsorted(result.path.iterations, cursor, side="right")) - 1)
+
+
+def focus(scene: Scene, study: Study) -> tuple[Array, str]:
+    """The point that the panels are about, and its name."""
+    if not scene.cursor:
+        return scene.experiment.x0, "the start"
+    result = study.get(jobs.run(scene.experiment))
+    index = path_index(result, scene.cursor)
+    x = np.nan_to_num(result.path.points[:, index])
+    return np.clip(x, -1e150, 1e150), f"iteration {result.path.iterations[index]:,}"
+
+
+def difference(scene: Scene, study: Study, coordinate: int | None = None) -> tuple[Estimator, float]:
+    """The current estimator and its δ, or forward differences for a method that has none."""
+    experiment = scene.experiment
+    estimator = experiment.estimator if experiment.uses("delta") else ESTIMATORS["forward"]
+    if experiment.delta != "auto":
+        return estimator, experiment.delta
+    chosen = study.get(jobs.run(experiment)).delta
+    if chosen is None:
+        return estimator, float(Experiment.delta)
+    return estimator, float(np.median(chosen) if coordinate is None else chosen[coordinate])
+
+
+def held_fixed(experiment: Experiment, through: Array, *coordinates: int) -> str:
+    """A sentence on the variables that a slice leaves out."""
+    names = [name for i, name in enumerate(experiment.problem.names) if i not in coordinates]
+    return f" Slice at {point(names, np.delete(through, coordinates), 3, 3)} (c changes it)." if names else ""

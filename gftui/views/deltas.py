@@ -1,0 +1,31 @@
+"""How method auto's δ changes on its way."""
+
+from dataclasses import replace
+
+from core.errors import InputError
+from gftui import jobs
+from gftui.plot.spec import SERIES, Axis, Curve, Guide, Plot, Sheet
+from gftui.scene import Scene
+from gftui.study import Study
+
+
+def draw(scene: Scene, study: Study) -> Sheet:
+    experiment = scene.experiment
+    result = study.get(jobs.run(replace(experiment, method="auto")))
+    path, names = result.path, experiment.problem.names
+    if path.deltas is None and result.status != "interrupted":
+        reason = "a fit uses the model's exact slopes" if experiment.problem.fit else "it took no step"
+        raise InputError(f"Method auto chose no δ here: {reason}.")
+    curves = tuple(
+        Curve(f"δ of {name}", path.iterations.astype(float), deltas, ink, "dashed" if place % 2 else "solid")
+        for place, (name, deltas, ink) in enumerate(zip(names, () if path.deltas is None else path.deltas, SERIES, strict=False))
+    )
+    plot = Plot(
+        "auto's δ by iteration",
+        Axis("iteration", span=(0, max(1, result.iterations)), whole=True),
+        Axis("δ", log=True),
+        curves,
+        guides=(Guide(f"{scene.cursor:,}", "x", scene.cursor),) if scene.cursor and not experiment.descends else (),
+    )
+    some = f" The first {len(SERIES)} variables are shown." * (len(names) > len(SERIES))
+    return Sheet((plot,), f"δ follows the noise and curvature that auto measures. It jumps where forward gives way to central.{some}")

@@ -1,0 +1,98 @@
+"""Random directions at one point, and the running mean of their estimates."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from core import draws
+from core.estimators import ESTIMATORS
+from core.notation import number
+from core.problem import Array
+from core.progress import Progress
+from core.tuning import measure
+from gftui.plot.spec import Axis, Curve, Ink, Mark, Plot, Sheet
+from gftui.scene import Scene
+from gftui.study import Job, Study
+from gftui.views.common import difference, focus
+from gftui.views.steps import arrow
+
+_SAMPLES = (100, 1000)  # on a black box, and otherwise
+_AT_ONCE = 50
+_SHOWN = 150
+
+
+class Sampled(NamedTuple):
+    """Arrays have the two chosen coordinates as rows. Lengths are in units of the gradient's."""
+
+    directions: Array
+    means: Array
+    gradient: Array
+    share: float  # of the gradient, that the mean tends to
+    misses: Array  # from the running mean to its limit, over all the coordinates
+
+    def along(self) -> float:
+        """The length of the last mean along the gradient."""
+        with np.errstate(all="ignore"):
+            return float(self.means[:, -1] @ self.gradient / (self.gradient @ self.gradient))
+
+
+def sample(scene: Scene, study: Study) -> Sampled:
+    experiment, (x, _), (estimator, delta) = scene.experiment, focus(scene, study), difference(scene, study)
+    estimator = estimator if estimator.draw else ESTIMATORS["nesterov"]
+    problem, count = experiment.problem, _SAMPLES[experiment.problem.calls is None]
+    pair = [min(coordinate, problem.n - 1) for coordinate in scene.coordinates]
+
+    def compute(progress: Progress[Sampled]) -> Sampled:
+        assert estimator.draw
+        generator, cost = draws.stream(experiment.seed, draws.Purpose.INSPECTION), experiment.observer()
+        total, parts = np.zeros((problem.n, 1)), []
+        with np.errstate(all="ignore"):
+            gradient = problem.gradient(x[:, None]) if problem.gradient else measure(experiment, x).value[:, None]
+            size = np.hypot.reduce(abs(gradient[:, 0]))
+
+            def so_far() -> Sampled:
+                directions, means, misses = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+                return Sampled(directions, means, gradient[pair, 0] / size, share, misses)
+
+            for done in range(0, count, _AT_ONCE):
+                u = estimator.draw([generator], _AT_ONCE, problem.n)[:, :, 0].T
+                share = round(float(u[:, 0] @ u[:, 0])) / problem.n
+                estimate = estimator.along(cost, np.array(delta), u[None], None, experiment.limits)
+                sums = total + estimate(np.repeat(x[:, None], _AT_ONCE, axis=1))[0].cumsum(axis=1)
+                total, means = sums[:, -1:], sums / (done + 1 + np.arange(_AT_ONCE)) / size
+                parts.append((u[pair], means[pair], np.linalg.norm(means - share * gradient / size, axis=0) / share))
+                progress(so_far)
+            return so_far()
+
+    key = problem, estimator, delta, x.tobytes(), scene.coordinates, experiment.seed, experiment.noise, experiment.bounds
+    return study.get(Job(("directions", *key), compute, problem.calls, 2 * count + 25 * problem.n))
+
+
+def draw(scene: Scene, study: Study) -> Sheet:
+    found, problem = sample(scene, study), scene.experiment.problem
+    flatten = np.array([[1.0], [problem.n > 1]])  # one variable has no second coordinate
+    directions, means, gradient = flatten * found.directions, flatten * found.means, flatten[:, 0] * found.gradient
+    limit = "∇f" if found.share == 1 else f"∇f/{problem.n}"
+    line, tip = arrow("∇f" * (found.share < 1), gradient, Ink.REFERENCE, "dashed")
+    across, up = (Axis(problem.names[min(i, problem.n - 1)], span=(-1.15, 1.15)) for i in scene.coordinates)
+    cloud = Plot(
+        "directions u, and the mean estimate",
+        across,
+        up,
+        (Curve("u", *directions[:, :_SHOWN], Ink.SECOND, "points"), line, Curve("mean", *means)),  # type: ignore[misc]
+        (tip, Mark(limit, *(found.share * gradient), Ink.GOOD, "✚")),  # type: ignore[misc]
+        square=True,
+    )
+    count = np.arange(1.0, len(found.misses) + 1)
+    expected = Curve("sampling alone", count, ((problem.n - 1) / count) ** 0.5, Ink.REFERENCE, "dashed")
+    closing = Plot(
+        f"mean's miss of {limit} by samples",
+        Axis("samples", log=True, span=(1, len(count))),
+        Axis("relative miss", log=True),
+        (expected, Curve("mean", count, found.misses)),
+    )
+    note = (
+        f"At {focus(scene, study)[1]}, the mean of {len(count):,} estimates is within "
+        f"{number(100 * found.misses[-1], 2)}% of {limit}. Lengths are in units of ‖∇f‖."
+    )
+    return Sheet((cloud, closing), note if np.isfinite(found.misses[-1]) else "There is no slope here to estimate.")

@@ -1,0 +1,89 @@
+"""The derivative's error against δ."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from core.accuracy import ErrorCurves, error_curve_calls, error_curves
+from core.experiment import Experiment
+from core.notation import DELTA_RUNGS, number, round_down
+from core.problem import Array
+from gftui.plot.spec import Axis, Curve, Guide, Ink, Mark, Plot, Sheet
+from gftui.scene import Scene
+from gftui.study import Job, Study
+from gftui.views.common import difference, focus
+
+
+def estimator_name(experiment: Experiment) -> str:
+    return experiment.method if experiment.uses("delta") else "central"
+
+
+def errors_job(experiment: Experiment, x: Array) -> Job[ErrorCurves]:
+    name = estimator_name(experiment)
+    key = "errors", experiment.problem, name, experiment.noise, experiment.batch_size, experiment.seed, experiment.bounds
+    calls = experiment.problem.calls
+    return Job(
+        (*key, x.tobytes()),
+        lambda _: error_curves(experiment, x),
+        calls,
+        error_curve_calls(experiment) if calls else 0,
+        "the error panel",
+    )
+
+
+def draw(scene: Scene, study: Study) -> Sheet:
+    experiment, (x, where) = scene.experiment, focus(scene, study)
+    job = errors_job(experiment, x)
+    found = study.get(job)
+    chosen = estimator_name(experiment)
+    inks = {"forward": Ink.FOURTH, "central": Ink.FIFTH} | {chosen: Ink.MAIN}
+    curves = [
+        Curve(name, found.deltas, errors, inks[name], "solid" if name == chosen else "dashed")
+        for name, errors in sorted(found.errors.items(), key=lambda item: item[0] == chosen)
+    ]
+    guides = [] if found.sampling is None else [Guide("sampling", "y", found.sampling, Ink.SECOND)]
+    if experiment.uses("delta"):
+        guides.append(Guide("δ", "x", difference(scene, study)[1], Ink.STRONG))
+    title = "derivative error by δ" + f" at {where}" * bool(scene.cursor)
+    plot = Plot(
+        title,
+        Axis("δ", log=True, span=(found.deltas[0], found.deltas[-1])),
+        _error_axis(found),
+        tuple(curves),
+        tuple(_marks(found, chosen)),
+        tuple(guides),
+    )
+    return Sheet((plot,), _note(found))
+
+
+def _error_axis(found: ErrorCurves) -> Axis:
+    errors = np.concatenate([*found.errors.values(), [found.sampling or np.nan]])
+    errors = errors[np.isfinite(errors) & (errors > 0)]
+    high = min(float(errors.max()), 1e299) if errors.size else 1.0
+    low = max(float(errors.min(initial=high / 10)), high * 1e-24, 1e-299)
+    return Axis("error", log=True, span=(10.0 ** np.floor(np.log10(low)), 3 * high), floored=True)
+
+
+def _marks(found: ErrorCurves, chosen: str) -> list[Mark]:
+    """The bottom of the V, and what causes each of its arms."""
+    best, errors, deltas = found.best(chosen), found.errors[chosen], found.deltas
+    if best is None:
+        return []
+    at = int(np.searchsorted(deltas, best))
+    marks = [Mark(f"best {number(best)}", best, errors[at], Ink.GOOD, "◆")]
+    noisy = found.noise is not None and found.noise > 1e-12
+    for cause, arm in (("noise" if noisy else "rounding", at // 3), ("truncation", (at + 2 * len(deltas)) // 3)):
+        if arm < len(errors) and errors[arm] > 30 * errors[at]:
+            marks.append(Mark(cause, deltas[arm], errors[arm], Ink.MUTED, ""))
+    return marks
+
+
+def _note(found: ErrorCurves) -> str:
+    note = ""
+    if found.noise is not None and found.recommended is not None:
+        note = f"Measured noise {number(found.noise, 2)}: use δ ≈ {number(found.recommended, 1)}."
+    return note + " Reference: the automatic derivative." * found.automatic_reference
+
+
+def click(scene: Scene, x: float, y: float) -> Scene:
+    return scene.showing(replace(scene.experiment, delta=round_down(1.5 * x, DELTA_RUNGS)))

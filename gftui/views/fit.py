@@ -1,0 +1,56 @@
+"""A model with its data, and what is left over."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from core.errors import InputError
+from core.notation import counted, number
+from core.problem import Array
+from core.problems.fit import Fit, FitSummary
+from gftui import jobs
+from gftui.plot.spec import Axis, Curve, Guide, Ink, Plot, Sheet, Table
+from gftui.scene import Scene
+from gftui.study import Job, Study
+from gftui.views.common import focus
+
+
+class Fitted(NamedTuple):
+    plots: tuple[Plot, Plot]
+    summary: FitSummary
+
+
+def _fitted(fit: Fit, parameters: Array) -> Fitted:
+    predicted = fit.predict(parameters)
+    if len(fit.predictors) == 1:
+        name = fit.predictors[0]
+        x = fit.columns[name]
+        smooth = np.linspace(x.min(), x.max(), 300)
+        model = Curve("model", smooth, fit.predict(parameters, {name: smooth}))
+    else:
+        name, x = "the model", predicted
+        ends = np.array([fit.observed.min(), fit.observed.max()])
+        model = Curve("a perfect fit", ends, ends)
+    data = Curve("data", x, fit.observed, Ink.SECOND, "points")
+    with np.errstate(all="ignore"):
+        residuals = Curve("residuals", x, fit.observed - predicted, Ink.SECOND, "points", labelled=False)
+    plots = (
+        Plot(f"{fit.response} by {name}", Axis(name), Axis(fit.response), (data, model)),
+        Plot("residuals", Axis(name), Axis("data − model"), (residuals,), guides=(Guide("", "y", 0, Ink.FAINT),)),
+    )
+    return Fitted(plots, fit.summary(parameters))
+
+
+def parameter_table(names: tuple[str, ...], parameters: Array, summary: FitSummary) -> Table:
+    errors = [float(error) if np.isfinite(error) else None for error in summary.standard_errors]
+    return Table(("parameter", "value", "standard error"), tuple(zip(names, parameters.tolist(), errors, strict=True)))
+
+
+def draw(scene: Scene, study: Study) -> Sheet:
+    problem, fit = scene.experiment.problem, scene.experiment.problem.fit
+    if fit is None:
+        raise InputError('This view needs a model and data, as in gftui "y ~ a*exp(-b*x)" --data FILE.')
+    x = study.get(jobs.run(scene.experiment)).x if scene.cursor is None else focus(scene, study)[0]
+    plots, summary = study.get(Job(("fitted", problem, x.tobytes()), lambda _: _fitted(fit, x)))
+    note = f"Residual sum of squares {number(summary.rss, 6)} over {counted(summary.rows, 'row')}."
+    return Sheet(plots, note, parameter_table(problem.names, x, summary))

@@ -1,0 +1,145 @@
+"""The function from above, with the paths on it. With one variable, its curve."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from core.estimators import clip
+from core.problem import Array
+from core.progress import Progress
+from gftui import jobs
+from gftui.plot.spec import Axis, Curve, Field, Ink, Mark, Plot, Sheet
+from gftui.scene import Scene
+from gftui.settings import checked
+from gftui.study import Job, Study
+from gftui.views.common import Entry, entries, focus, held_fixed, path_index
+
+_GRIDS = ((21, 15), (161, 121))  # a coarse one comes first; a black box gets only that
+_CURVE_POINTS = (41, 321)
+_LEVELS = 11
+_NUDGES = 40  # across the window
+
+Span = tuple[float, float]
+
+
+def lowest_point(scene: Scene, study: Study) -> Array | None:
+    """The minimum, where it is known or free to find, and otherwise the best point of a finished run."""
+    experiment = scene.experiment
+    if not experiment.problem.calls:
+        return study.get(jobs.lowest(replace(experiment, start=scene.anchor or experiment.start)))[0]
+    return study.get(jobs.run(experiment), whole=True).best_x
+
+
+def window(scene: Scene, study: Study, coordinate: int) -> Span:
+    """Round the first start and the minimum, so that it holds still under tuning, and takes in the start."""
+    experiment, lowest = scene.experiment, lowest_point(scene, study)
+    anchor = (scene.anchor or experiment.start)[coordinate]
+    other = anchor if lowest is None else float(lowest[coordinate])
+    size = max(abs(anchor), abs(other)) or 1.0
+    reach = abs(anchor - other) if abs(anchor - other) > 1e-6 * size else size
+    if lowest is not None and experiment.problem.n > 1:  # not much narrower than it is wide, if scales allow
+        widest = float(abs(np.array(scene.anchor or experiment.start) - lowest).max())
+        reach = max(reach, 0.8 * widest) if widest < 10 * max(size, reach) else reach
+    middle = other if experiment.problem.n == 1 else anchor / 2 + other / 2
+    half = reach * (2 if lowest is None else 1.25 if experiment.problem.n == 1 else 0.85)
+    while abs(experiment.start[coordinate] - middle) > half:
+        half *= 1.5
+    unit = 10.0 ** math.floor(math.log10(min(max(half / 4, 1e-300), 1e300)))
+    low, high = (float(np.clip(np.round(end / unit) * unit, -1e300, 1e300)) for end in (middle - half, middle + half))
+    lower, upper = experiment.bounds[coordinate] if experiment.bounds else (low, high)
+    return (max(low, lower - unit), min(high, upper + unit)) if lower < upper else (low, high)
+
+
+def _field_job(scene: Scene, through: Array, spans: tuple[Span, Span]) -> Job[Field]:
+    experiment, coordinates = scene.experiment, scene.coordinates
+    grids = _GRIDS[:1] if experiment.problem.calls else _GRIDS
+
+    def compute(progress: Progress[Field]) -> Field:
+        fields = [Field("cost", np.array(spans[0]), np.array(spans[1]), np.full((2, 2), np.nan), np.zeros(0))]
+        for counts in grids:
+            x, y = (np.linspace(*span, count) for span, count in zip(spans, counts, strict=True))
+            points = np.array(np.meshgrid(x, y)).reshape(2, -1)
+            values = jobs.slice_costs(experiment, through, coordinates, points, lambda _: progress(lambda: fields[-1]))
+            known = values[np.isfinite(values)]
+            # Equal steps of radius round a round minimum, whatever the function's scale.
+            levels = np.quantile(known, np.linspace(0, 1, _LEVELS + 2)[1:-1] ** 2) if known.size else known
+            fields.append(Field("cost", x, y, values.reshape(len(y), len(x)), np.unique(levels)))
+        return fields[-1]
+
+    others = np.delete(through, coordinates).tobytes()
+    key = "field", experiment.problem, experiment.bounds, others, coordinates, spans
+    return Job(key, compute, experiment.problem.calls, math.prod(grids[0]), "the landscape")
+
+
+def section(scene: Scene, study: Study, through: Array, span: Span, shift: float = 0.0) -> tuple[Array, Array]:
+    """Points across the span along the first coordinate, and the cost `shift` further on."""
+    x = np.linspace(*span, _CURVE_POINTS[scene.experiment.problem.calls is None])
+    return x, study.get(jobs.slice_job(scene.experiment, through, scene.coordinates[0], x + shift))
+
+
+def _track(entry: Entry, scene: Scene) -> tuple[Array, Array]:
+    """The first run's path on the plot, up to the cursor."""
+    result, (i, j) = entry.result, scene.coordinates
+    upto = slice(None if scene.cursor is None else path_index(result, scene.cursor) + 1)
+    points = result.path.points[:, upto]
+    return points[i], points[j] if len(points) > 1 else result.costs[result.path.iterations[upto], 0]
+
+
+def landscape(scene: Scene, study: Study) -> tuple[Plot, str]:
+    """The plot, and a sentence on its slice."""
+    experiment, (i, j) = scene.experiment, scene.coordinates
+    problem, shown, lowest = experiment.problem, entries(scene, study), lowest_point(scene, study)
+    curves = [Curve(entry.label, *_track(entry, scene), entry.ink, entry.stroke) for entry in shown]
+    path = curves[-1]
+    marks = [Mark("start", path.x[0], path.y[0], Ink.STRONG, "○")]
+    here = Mark("", path.x[-1], path.y[-1], path.ink)
+    across = Axis(problem.names[i], span=window(scene, study, i))
+    name = "best" if problem.calls else "minimum" if problem.minimiser is not None else "lowest found"
+    if problem.n == 1:
+        assert across.span
+        x, f = section(scene, study, experiment.x0, across.span)
+        if lowest is not None:
+            marks.append(Mark(name, lowest[0], float(np.interp(lowest[0], x, f)), Ink.GOOD, "✚"))
+        curves = [Curve("f", x, f, Ink.MUTED), *(curve for curve in curves if curve.ink != Ink.REFERENCE)]
+        known = f[np.isfinite(f)]
+        up = Axis("f", span=padded(float(known.min()), float(known.max())) if known.size else None)
+        hops = [Mark("", *at, Ink.MAIN, "•") for at in zip(path.x[1:40], path.y[1:40], strict=True)]
+        return Plot(f"f and the iterates by {across.label}", across, up, tuple(curves), (*hops, *marks, here)), ""
+    through = focus(scene, study)[0] if scene.cursor is not None or lowest is None else lowest
+    up = Axis(problem.names[j], span=window(scene, study, j))
+    assert across.span
+    assert up.span
+    field = study.get(_field_job(scene, through, (across.span, up.span)))
+    if lowest is not None:
+        marks.append(Mark(name, lowest[i], lowest[j], Ink.GOOD, "✚"))
+    plot = Plot(f"landscape: {up.label} against {across.label}", across, up, tuple(curves), (*marks, here), field=field)
+    return plot, held_fixed(experiment, through, i, j)
+
+
+def padded(low: float, high: float) -> Span:
+    return low - (high - low) / 20, high + (high - low) / 20
+
+
+def draw(scene: Scene, study: Study) -> Sheet:
+    plot, cut = landscape(scene, study)
+    return Sheet((plot,), f"Click, or use the arrows, to move the start.{cut}")
+
+
+def click(scene: Scene, x: float, y: float) -> Scene:
+    experiment, start = scene.experiment, scene.experiment.x0.copy()
+    for coordinate, value in zip(scene.coordinates[: len(start)], (x, y), strict=False):
+        anchor = (scene.anchor or experiment.start)[coordinate]
+        digits = 3 + max(0, round(math.log10(abs(value / (value - anchor))))) if 0 != value != anchor else 17
+        start[coordinate] = float(f"{value:.{digits}g}")
+    start = clip(start, experiment.limits) if experiment.limits else start
+    moved = checked(replace(experiment, start=tuple(start.tolist())))
+    return replace(scene, experiment=moved, anchor=scene.anchor or experiment.start)
+
+
+def nudge(scene: Scene, study: Study, right: int, up: int) -> Scene:
+    at = []
+    for coordinate, count in zip(scene.coordinates[: scene.experiment.problem.n], (right, up), strict=False):
+        low, high = window(scene, study, coordinate)
+        at.append(scene.experiment.start[coordinate] + count * (high - low) / _NUDGES)
+    return click(scene, at[0], at[-1])

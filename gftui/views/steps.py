@@ -1,0 +1,118 @@
+"""One iteration up close: where f was probed, and the estimated direction against the true one."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from core.notation import number
+from core.problem import Array
+from core.result import Result
+from core.rules import RULES
+from gftui import jobs
+from gftui.plot.spec import Axis, Curve, Ink, Mark, Plot, Sheet, Stroke
+from gftui.scene import Scene
+from gftui.study import Job, Study
+from gftui.views.common import difference, path_index
+from gftui.views.landscape import landscape
+from gftui.views.slope import secant_plot
+
+_ARROW = 1.6  # in δs
+
+
+def true_gradient(scene: Scene, study: Study, x: Array) -> Array | None:
+    problem = scene.experiment.problem
+
+    def compute(_: object) -> Array | None:
+        with np.errstate(all="ignore"):
+            return problem.gradient(x[:, None])[:, 0] if problem.gradient else None
+
+    return study.get(Job(("gradient", problem, x.tobytes()), compute))
+
+
+def _probed_at(result: Result, index: int) -> Array:
+    """Momentum that looks ahead probes beyond the iterate, by β times its last step."""
+    experiment, path = result.experiment, result.path
+    x = path.points[:, index]
+    if experiment.descends and RULES[experiment.rule].looks_ahead and index == path.iterations[index] > 0:
+        return np.asarray(x + experiment.beta * (x - path.points[:, index - 1]))
+    return x
+
+
+def _probes(scene: Scene, result: Result, index: int) -> list[Mark]:
+    """In δs from x."""
+    if not scene.experiment.uses("delta"):
+        return []
+    estimator, directions = scene.experiment.estimator, result.path.directions
+    along = np.eye(2) if directions is None else [directions[list(scene.coordinates), index]]
+    sides = [side for side in (estimator.ahead, -estimator.behind) if side]
+    spots = [side * direction for direction in along for side in sides]
+    return [Mark("probe" * (not k), *spot, Ink.SECOND, "◆") for k, spot in enumerate(spots)]
+
+
+def _unit(vector: Array) -> Array:
+    with np.errstate(all="ignore"):
+        vector = vector / abs(vector).max()
+        return np.asarray(vector / np.linalg.norm(vector))
+
+
+def arrow(label: str, tip: Array, ink: Ink, stroke: Stroke = "solid") -> tuple[Curve, Mark]:
+    return Curve(label, *np.outer(tip, [0, 1]), ink, stroke, labelled=False), Mark(label, *tip[:2], ink, "•")  # type: ignore[misc]
+
+
+def draw(scene: Scene, study: Study) -> Sheet:
+    scene = replace(scene, cursor=scene.cursor or 0)
+    experiment, result = scene.experiment, study.get(jobs.run(scene.experiment))
+    overview, _ = landscape(scene, study)
+    path, index = result.path, path_index(result, scene.cursor or 0)
+    x, iteration = _probed_at(result, index), int(path.iterations[index])
+    true = true_gradient(scene, study, x)
+    if path.estimates is not None:
+        name, estimate = "estimate", path.estimates[:, index]
+    else:
+        name, estimate = "step", x - path.points[:, min(index + 1, len(path.iterations) - 1)]
+    note = f"Iteration {iteration:,} of {result.iterations:,}: f = {number(result.costs[iteration, 0])}."
+    note += _comparison(name, estimate, true) + " Space plays; ← → step."
+    if experiment.problem.n == 1:
+        delta = difference(scene, study)[1]
+        around = max(2.5 * delta, 1e-12 * abs(x[0]))
+        return Sheet((overview, secant_plot(scene, study, x, (x[0] - around, x[0] + around))), note)
+    pair = list(scene.coordinates)
+    arrows = [] if true is None else [arrow("true", -_ARROW * _unit(true[pair]), Ink.REFERENCE, "dashed")]
+    arrows.append(arrow(name, -0.8 * _ARROW * _unit(estimate[pair]), Ink.MAIN))
+    names = [experiment.problem.names[coordinate] for coordinate in pair]
+    across, up = (Axis(f"{name}, in δs from the iterate", span=(-1.9, 1.9), whole=True) for name in names)
+    close_up = Plot(
+        "probes, in δs, and the way down" if experiment.uses("delta") else "the way down",
+        across,
+        up,
+        tuple(line for line, _ in arrows),
+        (Mark("", 0, 0, Ink.MAIN), *_probes(scene, result, index), *(tip for _, tip in arrows)),
+        square=True,
+    )
+    return Sheet((overview, close_up), note)
+
+
+def _comparison(name: str, estimate: Array, true: Array | None) -> str:
+    if true is None or not np.isfinite([estimate, true]).all():
+        return ""
+    if len(true) == 1 and name == "estimate":
+        return f" The slope is {number(true[0], 4)}, and its estimate {number(estimate[0], 4)}."
+    cosine = float(_unit(estimate) @ _unit(true))
+    if np.isnan(cosine):
+        return " The true slope is 0." if estimate.any() else f" The {name} is 0."
+    angle = f" The {name} is {number(np.degrees(np.arccos(np.clip(cosine, -1, 1))), 2)}° off the true direction"
+    with np.errstate(all="ignore"):
+        ratio = float(np.hypot.reduce(estimate) / np.hypot.reduce(true))
+    return angle + (f", and {number(ratio)} times as long." if name == "estimate" else ".")
+
+
+def nudge(scene: Scene, study: Study, right: int, up: int) -> Scene:
+    return stepped(scene, study, right + 10 * up)
+
+
+def stepped(scene: Scene, study: Study, count: int) -> Scene:
+    """With the cursor moved by so many of the iterates that were kept."""
+    result = study.get(jobs.run(scene.experiment))
+    kept = result.path.iterations
+    index = min(max(path_index(result, scene.cursor or 0) + count, 0), len(kept) - 1)
+    return replace(scene, cursor=int(kept[index]))

@@ -1,0 +1,61 @@
+"""The δ×α map."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from core.experiment import Experiment
+from core.notation import number
+from core.sweep import Grid, Map, grid_for, sweep
+from gftui import jobs
+from gftui.plot.spec import Axis, Field, Ink, Mark, Plot, Sheet
+from gftui.scene import Scene
+from gftui.study import Job, Study
+
+
+def map_job(experiment: Experiment, grid: Grid) -> Job[Map]:
+    common = jobs.essential(replace(experiment, delta=Experiment.delta, alpha=Experiment.alpha))
+    calls = len(grid.deltas) * len(grid.alphas) * common.most_calls
+    return Job(("map", common, grid), lambda progress: sweep(common, grid, progress), common.problem.calls, calls, "the map")
+
+
+def map_sheet(experiment: Experiment, found: Map) -> Sheet:
+    deltas, alphas = np.array(found.grid.deltas), np.array(found.grid.alphas)
+    floor = experiment.known_minimum
+    label = "final cost" if floor is None else "final cost − minimum"
+    costs = found.costs if floor is None else np.maximum(found.costs - floor, 1e-16 * abs(floor))
+    field = Field(label, deltas, alphas, np.where(found.diverged > 0, np.nan, costs), diverged=found.diverged > 0)
+    marks, note = [], "Every cell diverges." * (found.done == 1)
+    if best := found.best():
+        marks.append(Mark("lowest", best[0], best[1], Ink.STRONG, "✚"))
+        note = f"Lowest: f = {number(best[2])} at δ = {number(best[0])}, α = {number(best[1])}."
+    if experiment.delta != "auto":
+        marks.append(Mark("now", experiment.delta, experiment.alpha))
+    across, up = (
+        Axis(name, log=True, span=(values[0] / half, values[-1] * half))
+        for name, values in (("δ", deltas), ("α", alphas))
+        for half in [(values[-1] / values[0]) ** (0.5 / (len(values) - 1))]
+    )
+    title = "map of α against δ" + f", {found.done:.0%} done" * (found.done < 1)
+    return Sheet((Plot(title, across, up, marks=tuple(marks), field=field),), note)
+
+
+def draw(scene: Scene, study: Study) -> Sheet:
+    experiment = scene.experiment
+    return map_sheet(experiment, study.get(map_job(experiment, grid_for(experiment))))
+
+
+def _nearest(values: tuple[float, ...], value: float, offset: int = 0) -> float:
+    index = int(abs(np.log(values) - np.log(value)).argmin())
+    return values[min(max(index + offset, 0), len(values) - 1)]
+
+
+def click(scene: Scene, x: float, y: float, right: int = 0, up: int = 0) -> Scene:
+    grid = grid_for(scene.experiment)
+    delta, alpha = _nearest(grid.deltas, x, right), _nearest(grid.alphas, y, up)
+    return scene.showing(replace(scene.experiment, delta=delta, alpha=alpha))
+
+
+def nudge(scene: Scene, study: Study, right: int, up: int) -> Scene:
+    delta = scene.experiment.delta
+    return click(scene, 1e-8 if delta == "auto" else delta, scene.experiment.alpha, right, up)
