@@ -19,7 +19,7 @@ from gftui.parsing import as_name, as_number, per_variable
 from gftui.settings import RUN_SETTINGS, Values, default_experiment, naming, parsed, revised
 
 _PYTHON_FILE = re.compile(r".*\.py(:[^:]*)?", re.IGNORECASE)
-_APART = CallOptions(keep_journal=True, isolate=True)
+APART = CallOptions(keep_journal=True, isolate=True)
 
 
 def names_code(values: Values) -> str | None:
@@ -30,7 +30,7 @@ def names_code(values: Values) -> str | None:
     return problem if _PYTHON_FILE.fullmatch(problem) else None
 
 
-def load(values: Values, options: CallOptions = _APART) -> Experiment:
+def load(values: Values, options: CallOptions = APART) -> Experiment:
     """The caller closes the problem's calls, if it has any."""
     settings = {name: value for name, value in parsed(values).items() if value is not None}
     problem = _problem(settings, options)

@@ -1,8 +1,10 @@
 """Phrases that the explorer and the command line share."""
 
+import shlex
+
 from core.calls import Calls
 from core.experiment import Experiment
-from core.notation import counted, duration, number
+from core.notation import counted, duration, number, point
 from core.problem import Problem
 from gftui.plot.spec import Ink
 
@@ -49,3 +51,14 @@ def tally(calls: Calls, left: int) -> str:
 def printable(text: str) -> str:
     """With control characters spelt out, so that a file's or program's text cannot steer the terminal."""
     return "".join(char if char.isprintable() or char in "\n\t" else repr(char)[1:-1] for char in text)
+
+
+def parting(problem: Problem) -> str:
+    """The best point of a black box, and how to go on."""
+    calls, sentences = problem.calls, []
+    if calls and calls.best:
+        where = point(problem.names, calls.best[1], 17, most=problem.n)
+        sentences.append(f"Best so far: f = {number(calls.best[0], 10)} at {where}.")
+    if calls and calls.journal_path and calls.made:
+        sentences.append(f"To go on, give --resume {shlex.quote(str(calls.journal_path))}")
+    return " ".join(sentences)

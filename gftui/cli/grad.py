@@ -6,12 +6,13 @@ from core.appraisal import Appraisal, appraise
 from core.experiment import Experiment
 from core.notation import counted, number, point
 from gftui.cli import output
-from gftui.cli.meter import Meter, parting
+from gftui.cli.meter import Meter
 from gftui.cli.opening import Arguments, opened
 from gftui.plot.numbers import strict_json
 from gftui.plot.picture import Words
 from gftui.plot.spec import Ink, Table, Value
 from gftui.plot.table import table_lines
+from gftui.wording import parting
 
 _CALLS_PER_VARIABLE = 40
 

@@ -1,6 +1,5 @@
 """Progress on standard error, and what is left to report when the work is cut short."""
 
-import shlex
 import shutil
 import sys
 import threading
@@ -9,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Generic, Self, TypeVar
 
-from core.notation import duration, number, point
+from core.notation import duration, number
 from core.problem import Problem
 from gftui.wording import printable, tally
 
@@ -73,14 +72,3 @@ class Meter(Generic[T]):
     def _write(self, text: str) -> None:
         with suppress(OSError):  # a terminal that has gone must not end a run under nohup
             print("\r\x1b[K" * self._on_terminal + text, end="", file=sys.stderr, flush=True)
-
-
-def parting(problem: Problem) -> str:
-    """The best point of a black box, and how to go on."""
-    calls, sentences = problem.calls, []
-    if calls and calls.best:
-        where = point(problem.names, calls.best[1], 17, most=problem.n)
-        sentences.append(f"Best so far: f = {number(calls.best[0], 10)} at {where}.")
-    if calls and calls.journal_path and calls.made:
-        sentences.append(f"To go on, give --resume {shlex.quote(str(calls.journal_path))}")
-    return " ".join(sentences)

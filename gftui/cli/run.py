@@ -10,7 +10,7 @@ from core.notation import counted, number, point
 from core.result import Result
 from gftui import jobs
 from gftui.cli import output
-from gftui.cli.meter import INTERRUPTED, Meter, parting
+from gftui.cli.meter import INTERRUPTED, Meter
 from gftui.cli.opening import Arguments, opened, save_if_asked
 from gftui.plot.numbers import strict_json
 from gftui.plot.picture import Words
@@ -19,7 +19,7 @@ from gftui.plot.table import table_lines
 from gftui.scene import Scene
 from gftui.study import Immediate
 from gftui.views import VIEWS
-from gftui.wording import STATUS_INKS, headline, named
+from gftui.wording import parting, STATUS_INKS, headline, named
 
 
 def run_command(arguments: Arguments) -> int:

@@ -6,14 +6,14 @@ from dataclasses import replace
 from core.experiment import Experiment
 from core.sweep import Grid, Map, grid_for
 from gftui.cli import output
-from gftui.cli.meter import INTERRUPTED, Meter, parting
+from gftui.cli.meter import INTERRUPTED, Meter
 from gftui.cli.opening import Arguments, opened, save_if_asked
 from gftui.parsing import as_count, as_range
 from gftui.plot.numbers import strict_json
 from gftui.plot.spec import Ink
 from gftui.settings import naming
 from gftui.views.sweep import map_job, map_sheet
-from gftui.wording import method_of
+from gftui.wording import parting, method_of
 
 
 def sweep_command(arguments: Arguments) -> int:

@@ -13,7 +13,10 @@ from gftui.study import Study
 
 @dataclass(frozen=True)
 class View:
-    """Its module may also have `click(scene, x, y)` and `nudge(scene, study, right, up)`, which give a scene."""
+    """Its module may also have `click(scene, study, x, y)` and `nudge(scene, study, right, up)`.
+
+    Each gives the scene that follows.
+    """
 
     key: str
     summary: str

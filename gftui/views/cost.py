@@ -86,3 +86,10 @@ def draw(scene: Scene, study: Study) -> Sheet:
         guides=tuple(guides),
     )
     return Sheet((plot,))
+
+
+def click(scene: Scene, study: Study, x: float, y: float) -> Scene:
+    """Moves the cursor."""
+    result = study.get(jobs.run(scene.experiment))
+    by_evaluations = (scene.by_evaluations or not scene.experiment.descends) and result.calls[-1]
+    return replace(scene, cursor=min(int(np.searchsorted(result.calls, x)) if by_evaluations else round(x), result.iterations))

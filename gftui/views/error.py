@@ -85,5 +85,5 @@ def _note(found: ErrorCurves) -> str:
     return note + " Reference: the automatic derivative." * found.automatic_reference
 
 
-def click(scene: Scene, x: float, y: float) -> Scene:
+def click(scene: Scene, study: Study, x: float, y: float) -> Scene:
     return scene.showing(replace(scene.experiment, delta=round_down(1.5 * x, DELTA_RUNGS)))

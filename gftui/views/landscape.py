@@ -126,7 +126,7 @@ def draw(scene: Scene, study: Study) -> Sheet:
     return Sheet((plot,), f"Click, or use the arrows, to move the start.{cut}")
 
 
-def click(scene: Scene, x: float, y: float) -> Scene:
+def click(scene: Scene, study: Study, x: float, y: float) -> Scene:
     experiment, start = scene.experiment, scene.experiment.x0.copy()
     for coordinate, value in zip(scene.coordinates[: len(start)], (x, y), strict=False):
         anchor = (scene.anchor or experiment.start)[coordinate]
@@ -142,4 +142,4 @@ def nudge(scene: Scene, study: Study, right: int, up: int) -> Scene:
     for coordinate, count in zip(scene.coordinates[: scene.experiment.problem.n], (right, up), strict=False):
         low, high = window(scene, study, coordinate)
         at.append(scene.experiment.start[coordinate] + count * (high - low) / _NUDGES)
-    return click(scene, at[0], at[-1])
+    return click(scene, study, at[0], at[-1])

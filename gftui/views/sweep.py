@@ -50,7 +50,7 @@ def _nearest(values: tuple[float, ...], value: float, offset: int = 0) -> float:
     return values[min(max(index + offset, 0), len(values) - 1)]
 
 
-def click(scene: Scene, x: float, y: float, right: int = 0, up: int = 0) -> Scene:
+def click(scene: Scene, study: Study, x: float, y: float, right: int = 0, up: int = 0) -> Scene:
     grid = grid_for(scene.experiment)
     delta, alpha = _nearest(grid.deltas, x, right), _nearest(grid.alphas, y, up)
     return scene.showing(replace(scene.experiment, delta=delta, alpha=alpha))
@@ -58,4 +58,4 @@ def click(scene: Scene, x: float, y: float, right: int = 0, up: int = 0) -> Scen
 
 def nudge(scene: Scene, study: Study, right: int, up: int) -> Scene:
     delta = scene.experiment.delta
-    return click(scene, 1e-8 if delta == "auto" else delta, scene.experiment.alpha, right, up)
+    return click(scene, study, 1e-8 if delta == "auto" else delta, scene.experiment.alpha, right, up)

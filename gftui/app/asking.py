@@ -1,0 +1,213 @@
+"""What the keys that open a dialog do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from textual.widgets import Static
+
+from core.errors import InputError
+from core.experiment import METHODS, Experiment
+from core.problems.builtin import BUILTINS
+from core.rules import RULES
+from gftui import lessons, recipe, saved
+from gftui.app import edits
+from gftui.app.dialogs import Choice, Field, Finish, Form, Page, Picker, Prompt, matching
+from gftui.app.help import help_text
+from gftui.export import export as write_view
+from gftui.files import Exists
+from gftui.loading import APART, load, names_code
+from gftui.scene import Scene
+from gftui.settings import PROBLEM_SETTINGS, RUN_SETTINGS, SETTINGS, Values, revised, typed
+from gftui.views import VIEWS
+from gftui.wording import SYMBOLS, printable
+
+if TYPE_CHECKING:
+    from gftui.app.explorer import Explorer
+
+_CARRIED_OVER = ("method", "rule", "delta", "beta", "beta2", "seed", "runs")  # to another function
+
+
+def _showing(app: Explorer, experiment: Experiment) -> Finish:
+    return lambda: app.show(app.scene.showing(experiment))
+
+
+def _pick(app: Explorer, heading: str, choices: list[Choice], current: str, choose: Callable[[str], Finish]) -> None:
+    app.push_screen(Picker(heading, "Type to search", lambda text: (matching(choices, text), ""), current, choose))
+
+
+def _pick_setting(app: Explorer, name: str, summaries: Mapping[str, str]) -> None:
+    experiment = app.scene.experiment
+    choices = [Choice(value, value, summary) for value, summary in summaries.items()]
+    _pick(app, name.capitalize(), choices, getattr(experiment, name), lambda v: _showing(app, revised(experiment, {name: v})))
+
+
+def method(app: Explorer) -> None:
+    _pick_setting(app, "method", METHODS)
+
+
+def rule(app: Explorer) -> None:
+    if not app.scene.experiment.descends:
+        raise InputError(f"{app.scene.experiment.method} takes no step rule.")
+    _pick_setting(app, "rule", {name: rule.summary for name, rule in RULES.items()})
+
+
+def view(app: Explorer) -> None:
+    choices = [Choice(name, f"{view.key}  {name}", view.summary) for name, view in VIEWS.items()]
+    _pick(app, "View", choices, app.scene.view, lambda name: lambda: edits.change(app, view=name, zoomed=False))
+
+
+def _loaded(app: Explorer, values: Values) -> Experiment:
+    """Another function, with as much of the present method as suits it."""
+    options = replace(app.options, journal=None, resume=None) if names_code(values) else APART
+    experiment = load(values, options)
+    if experiment.problem.calls:
+        app.problems.append(experiment.problem)
+    for name in () if experiment.problem.calls or experiment.problem.fit else _CARRIED_OVER:
+        with suppress(InputError):
+            experiment = experiment if name in values else replace(experiment, **{name: getattr(app.scene.experiment, name)})
+    return experiment
+
+
+def function(app: Explorer) -> None:
+    builtins = [Choice(name, name, f"{b.reading}: {b.teaches}") for name, b in BUILTINS.items()]
+
+    def needs_more(text: str) -> bool:
+        return "~" in text or bool(names_code({"problem": text}))
+
+    def search(text: str) -> tuple[list[Choice], str]:
+        from core.problems.formula import formula_problem
+
+        found = matching(builtins, text) if len(text) != 1 and text.replace("-", "").replace(" ", "").isalpha() else []
+        if not text.strip() or found:
+            return found or builtins, ""
+        if needs_more(text):
+            return [Choice(text, "open", text)], "Enter, then give its start or its data."
+        try:
+            problem = formula_problem(text, {}, BUILTINS)
+        except InputError as error:
+            return [], str(error)
+        return [Choice(text, "formula", problem.reading)], f"Variables: {', '.join(problem.names[:20])}"
+
+    def choose(text: str) -> Finish:
+        if needs_more(text):
+            return lambda: everything(app, {"problem": text, "command": "", "start": ""})
+        return _showing(app, _loaded(app, {"problem": text}))
+
+    prompt = "Type to search, or type a formula such as 3(x-5)^4 + 2(y-1)^2"
+    app.push_screen(Picker("Function", prompt, search, app.scene.experiment.problem.name, choose))
+
+
+def setting(app: Explorer, name: str) -> None:
+    experiment = app.scene.experiment
+
+    def accept(text: str) -> Finish:
+        return _showing(app, revised(experiment, {name: text.strip() or None}))
+
+    app.push_screen(Prompt(SYMBOLS.get(name, name), typed(getattr(experiment, name)), RUN_SETTINGS[name].help, accept))
+
+
+def coordinates(app: Explorer) -> None:
+    names = app.scene.experiment.problem.names
+
+    def accept(text: str) -> Finish:
+        scene = recipe.arranged(app.scene, {"coordinates": text})
+        return lambda: app.show(scene)
+
+    now = ",".join(names[i] for i in app.scene.coordinates[: len(names)])
+    app.push_screen(Prompt("Coordinates", now, recipe.SCREEN_SETTINGS["coordinates"].help, accept))
+
+
+def everything(app: Explorer, begun: Mapping[str, str] = {}) -> None:
+    experiment = app.scene.experiment
+    source = dict(experiment.problem.source)
+    values = source | {name: getattr(experiment, name) for name in RUN_SETTINGS}
+    blanks = {"iters": experiment.steps if experiment.descends else "", "runs": experiment.run_count, "dim": experiment.problem.n, "batch": "all"}
+    order = "problem command data set dim start bounds delta alpha iters runs seed budget beta beta2 batch noise minimum"
+    fields = {name: Field(typed(values.get(name)), str(blanks.get(name, "")), SETTINGS[name].help) for name in order.split()}
+
+    def accept(changed: dict[str, str]) -> Finish:
+        given: dict[str, object] = {name: text or None for name, text in changed.items()}
+        if not given.keys() & PROBLEM_SETTINGS.keys():
+            return _showing(app, revised(experiment, given))
+        another = given.get("problem") or given.get("command")
+        kept = {name: v for name, v in source.items() if not another or (name == "data" and "~" in str(another))}
+        start = {"start": fields["start"].value} if names_code(kept | given) else {}
+        return _showing(app, _loaded(app, kept | start | given))
+
+    app.push_screen(Form("Experiment", fields, accept, begun))
+
+
+def _teach(app: Explorer, name: str) -> Finish:
+    found = lessons.find(name)
+    if names_code(found.recipe.experiment):
+        raise InputError(f"This lesson runs code. Open it with: gftui lesson {name}")
+    scene: Scene = replace(found.recipe.cooked(APART), lesson=found)
+    return lambda: app.show(scene)
+
+
+def lesson(app: Explorer) -> None:
+    choices = [Choice(name, f"{i:>2}  {name}", title) for i, (name, title) in enumerate(lessons.titles().items(), 1)]
+
+    def search(text: str) -> tuple[list[Choice], str]:
+        return [Choice(text.strip(), "open", text)] if saved.is_saved(text) else matching(choices, text), ""
+
+    current = app.scene.lesson.name if app.scene.lesson else ""
+    app.push_screen(Picker("Lesson", "Type to search, or the path of a lesson's file", search, current, lambda name: _teach(app, name)))
+
+
+def next_lesson(app: Explorer) -> None:
+    names, current = list(lessons.BUILT_IN), app.scene.lesson.name if app.scene.lesson else ""
+    if current == names[-1]:
+        app.tell("That was the last lesson. l lists them, and Esc leaves.")
+    elif finish := _teach(app, names[names.index(current) + 1 if current in names else 0]):
+        finish()
+
+
+def _ask_for_file(app: Explorer, heading: str, name: str, note: str, write: Callable[[Path, bool], None]) -> None:
+    """A file that exists is replaced only if its name is entered twice in a row."""
+    warned: list[Path] = []
+
+    def accept(text: str) -> Finish:
+        path = Path(text.strip()).expanduser()
+        again, warned[:] = warned == [path], []
+        try:
+            write(path, again)
+        except Exists:
+            warned.append(path)
+            raise InputError(f"{path} exists. Press Enter again to replace it, or change the name.") from None
+        return lambda: app.tell(f"Wrote {path}.")
+
+    app.push_screen(Prompt(heading, name, note, accept, slow=True))
+
+
+def save(app: Explorer) -> None:
+    scene = app.scene
+    recipe.check_nameable(scene)
+    note = "A .toml file. gftui FILE opens it again, with its pins and view."
+    _ask_for_file(app, "Save the experiment", "experiment.toml", note, lambda path, again: saved.save(scene, path, again))
+
+
+def export(app: Explorer) -> None:
+    scene, shown = app.scene, [panel for panel in app.board.panels if panel.display][-1]
+    if app.lab.busy:
+        raise InputError("The view is not finished. Wait, or stop it with Esc, and then export it.")
+    sheet = VIEWS[shown.view].draw(scene, app.lab)
+    note = "End it in .csv or .json for numbers, or .png, .svg or .pdf for a figure."
+    note += " For the cost curves, press 1 first." * (shown.view == "error")
+    heading = f"Export the {shown.view} view"
+    _ask_for_file(app, heading, f"{shown.view}.csv", note, lambda path, again: write_view(sheet, scene.experiment, path, again))
+
+
+def copy(app: Explorer) -> None:
+    command = recipe.command_line(app.scene)
+    app.copy_to_clipboard(command)
+    app.push_screen(Page("This command reproduces the screen (copied, if the terminal allows)", Static(printable(command), markup=False)))
+
+
+def help(app: Explorer) -> None:
+    app.push_screen(Page("Help", Static(help_text())))

@@ -1,0 +1,148 @@
+"""Every command, once. The keys, the footer, the help and the palette are all made from this table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING, cast
+
+from textual.command import DiscoveryHit, Hit, Hits, Provider
+
+from gftui.app import edits
+from gftui.app.dials import DIALS
+from gftui.scene import Scene
+from gftui.settings import RUN_SETTINGS
+from gftui.views import VIEWS
+from gftui.wording import SYMBOLS
+
+if TYPE_CHECKING:
+    from gftui.app.explorer import Explorer
+
+Action = Callable[["Explorer"], object]
+
+
+@dataclass(frozen=True)
+class Command:
+    group: str
+    keys: tuple[str, ...]
+    help: str
+    run: Action
+
+
+def ask(question: str, *arguments: object) -> Action:
+    """The dialogs are imported when one is first needed, and not on the way to the first plot."""
+    return lambda app: getattr(import_module("gftui.app.asking"), question)(app, *arguments)
+
+
+def _do(edit: Callable[..., object], *arguments: object, **named: object) -> Action:
+    return lambda app: edit(app, *arguments, **named)
+
+
+COMMANDS: dict[str, Command] = {}
+
+
+def _add(group: str, *rows: tuple[str, str, str, Action]) -> None:
+    COMMANDS.update({name: Command(group, tuple(keys.split()), help, run) for name, keys, help, run in rows})
+
+
+_add(
+    "Choose",
+    ("function", "f", "Choose a function, or type a formula", ask("function")),
+    ("method", "m", "Choose the method", ask("method")),
+    ("rule", "r", "Choose the step rule", ask("rule")),
+    ("edit", "e", "Edit start, iterations, runs, seed…", ask("everything")),
+    ("lesson", "l", "Choose a lesson", ask("lesson")),
+    ("next lesson", "L", "Go to the next lesson", ask("next_lesson")),
+)
+_add(
+    "Tune",
+    *(
+        (f"{name} {way}", key, f"Make {SYMBOLS.get(name, 'the batch')} {size}", _do(edits.turn, name, direction))
+        for name, dial in DIALS.items()
+        for key, way, size, direction in zip(dial.keys, ("down", "up"), ("smaller", "larger"), (-1, 1), strict=True)
+    ),
+    ("type delta", "equals_sign", "Type δ", ask("setting", "delta")),
+    ("type alpha", "plus", "Type α", ask("setting", "alpha")),
+    ("tune", "t", "Tune δ and α automatically", edits.tune),
+    ("pin", "p", "Pin or unpin this curve", edits.pin),
+    ("unpin", "P", "Remove all pins", _do(edits.change, pins=())),
+    ("undo", "u", "Undo", _do(edits.undo, True)),
+    ("redo", "U", "Redo", _do(edits.undo, False)),
+)
+_add(
+    "Views",
+    ("view", "v", "Choose a view", ask("view")),
+    *((f"view {name}", view.key, f"{name.capitalize()}: {view.summary}", _do(edits.view, name)) for name, view in VIEWS.items()),
+    ("zoom", "z", "Give the view the whole screen", _do(edits.flip, "zoomed")),
+    ("axis", "x", "Cost by iteration or by evaluations", _do(edits.flip, "by_evaluations")),
+    ("across", "c", "Slice through the next variable", _do(edits.next_coordinates, 0)),
+    ("upright", "C", "The same for a slice's second one", _do(edits.next_coordinates, 1)),
+)
+_add(
+    "Step by step",
+    ("play", "space", "Play or pause", edits.play),
+    ("back", "comma", "One iteration back", _do(edits.step, -1)),
+    ("on", "full_stop", "One iteration on", _do(edits.step, 1)),
+    ("far back", "less_than_sign", "Ten iterations back", _do(edits.step, -10)),
+    ("far on", "greater_than_sign", "Ten iterations on", _do(edits.step, 10)),
+    ("first", "home", "The first iteration", _do(edits.change, cursor=0)),
+    ("last", "end", "The last iteration", _do(edits.step, 10**9)),
+)
+_add(
+    "Keep",
+    ("save", "s", "Save the experiment", ask("save")),
+    ("export", "o", "Export the view: numbers or a figure", ask("export")),
+    ("copy", "y", "Show and copy this screen's command", ask("copy")),
+)
+_add(
+    "General",
+    ("go", "enter", "Start or resume what is waiting", lambda app: app.lab.approve()),
+    ("escape", "escape", "Stop the work, or back out", edits.escape),
+    ("markers", "g", "Plot in braille, blocks or ASCII", edits.next_markers),
+    ("theme", "G", "Dark or light theme", edits.next_theme),
+    ("palette", "colon", "Search all commands", lambda app: app.action_command_palette()),
+    ("help", "question_mark", "Help", ask("help")),
+    ("quit", "q", "Quit", lambda app: app.exit()),
+)
+_add(
+    "",
+    *((key, key, "", _do(edits.arrow, *way)) for key, way in {"left": (-1, 0), "right": (1, 0), "up": (0, 1), "down": (0, -1)}.items()),
+    *((f"set {name}", "", f"Set {name}…", ask("setting", name)) for name in RUN_SETTINGS if name not in ("method", "rule")),
+    ("set coordinates", "", "Set the variables of slices…", ask("coordinates")),
+)
+
+
+def footer_for(scene: Scene) -> list[tuple[str, str, str]]:
+    """Keys, labels and commands, the most needed first."""
+    tuning = [
+        ("/".join(dial.keys), SYMBOLS.get(name, name), f"set {name}")
+        for name, dial in DIALS.items()
+        if scene.experiment.uses(name)
+    ]
+    lesson = [("L", "next lesson", "next lesson")] * bool(scene.lesson)
+    playing = [("space", "play", "play")] * (scene.view == "steps" or scene.cursor is not None)
+
+    def plain(names: str) -> list[tuple[str, str, str]]:
+        return [(COMMANDS[name].keys[0], name, name) for name in names.split()]
+
+    tune = plain("tune") * bool(tuning)
+    rest = plain("view pin lesson rule edit zoom undo save export")
+    return [*lesson, *playing, *plain("function method"), *tuning, *tune, *rest, ("?", "help", "help"), *plain("quit")]
+
+
+class Palette(Provider):
+    def _commands(self) -> list[tuple[str, Callable[[], None]]]:
+        app = cast("Explorer", self.app)
+        return [(c.help, partial(app.action_command, name)) for name, c in COMMANDS.items() if c.help and name != "palette"]
+
+    async def discover(self) -> Hits:
+        for text, run in self._commands():
+            yield DiscoveryHit(text, run)
+
+    async def search(self, query: str) -> Hits:
+        matcher = self.matcher(query)
+        for text, run in self._commands():
+            if score := matcher.match(text):
+                yield Hit(score, matcher.highlight(text), run)

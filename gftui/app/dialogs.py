@@ -1,0 +1,219 @@
+"""Dialogs. What users type or load is shown as plain text, never as markup."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from typing import ClassVar, NamedTuple, TypeVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Grid, Vertical, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Input, Label, OptionList, Static
+from textual.widgets.option_list import Option
+
+from gftui.app.frame import explained
+from gftui.wording import printable
+
+T = TypeVar("T")
+Finish = Callable[[], object] | None  # what an answer still has to do, once its dialog has closed
+
+
+class Dialog(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss")]
+    DEFAULT_CSS = """
+    Dialog { align: center middle; background: transparent; }
+    Dialog > .box {
+        width: 96; max-width: 100%; height: auto; max-height: 100%; padding: 0 1;
+        background: $background; border: round $primary; border-title-style: bold;
+    }
+    Dialog .note { height: auto; color: $text-muted; }
+    Dialog .note.error { color: $text-error; }
+    Dialog OptionList { height: auto; max-height: 16; margin-top: 1; background: $background; text-wrap: nowrap; text-overflow: ellipsis; }
+    Dialog Grid { height: auto; grid-size: 4; grid-columns: 9 1fr 9 1fr; grid-rows: 1; grid-gutter: 0 1; margin-bottom: 1; }
+    Dialog #problem, Dialog #command { column-span: 3; }
+    """
+
+    def __init__(self, heading: str, keys: str) -> None:
+        super().__init__()
+        self._heading, self._keys = heading, keys
+        self.note = Static(classes="note", markup=False)
+        self._working = False
+
+    def on_mount(self) -> None:
+        box = self.query_one(".box")
+        box.border_title, box.border_subtitle = Text(self._heading), Text(self._keys)
+
+    def on_click(self, event: object) -> None:
+        if getattr(event, "widget", None) is self and self.is_current:
+            self.dismiss()
+
+    def say(self, text: str, error: bool = False) -> None:
+        self.note.update(printable(text))
+        self.note.set_class(error, "error")
+
+    def answer(self, work: Callable[[], Finish], slow: bool = False) -> None:
+        """Closes the dialog, unless `work` fails. Slow work, which may be a user's code, gets a thread."""
+        if self._working:
+            return
+        if slow:
+            self.say("Working… Esc gives up.")
+            self._working = True
+            self.run_worker(self._answer_later(work))
+        else:
+            self._conclude(work)
+
+    async def _answer_later(self, work: Callable[[], Finish]) -> None:
+        done: Future[Callable[[], Finish]] = Future()
+
+        def run() -> None:
+            outcome: Future[Finish] = Future()
+            try:
+                outcome.set_result(work())
+            except Exception as error:
+                outcome.set_exception(error)
+            done.set_result(outcome.result)
+
+        done.set_running_or_notify_cancel()
+        threading.Thread(target=run, daemon=True).start()  # an executor's thread would hold up quitting
+        result = await asyncio.wrap_future(done)
+        self._working = False
+        self._conclude(result)
+
+    def _conclude(self, work: Callable[[], Finish]) -> None:
+        if not self.is_current:
+            return
+        try:
+            finish = work()
+        except Exception as error:
+            self.say(explained(error), error=True)
+            return
+        self.dismiss()
+        if finish:
+            finish()
+
+
+class Choice(NamedTuple):
+    value: str
+    label: str
+    summary: str
+
+
+def matching(choices: Sequence[Choice], text: str) -> list[Choice]:
+    """By name first, and then by what is said of them."""
+    text = text.strip().lower()
+    ranks = [
+        (not c.value.startswith(text), text not in c.label.lower(), len(c.value) * bool(text), c)
+        for c in choices
+        if text in c.label.lower() or (len(text) > 2 and text in c.summary.lower())
+    ]
+    return [rank[-1] for rank in sorted(ranks, key=lambda rank: rank[:-1])]
+
+
+class Picker(Dialog):
+    """A list to search. `search` gives the choices for a text, and a note."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "move(1)"), Binding("up", "move(-1)")]
+
+    def __init__(
+        self, heading: str, prompt: str, search: Callable[[str], tuple[Sequence[Choice], str]], current: str, choose: Callable[[str], Finish]
+    ) -> None:
+        super().__init__(heading, "↑↓ Enter chooses, Esc closes")
+        self._search, self._current, self._choose = search, current, choose
+        self._choices: Sequence[Choice] = []
+        self._input = Input(placeholder=prompt, compact=True)
+        self._list = OptionList(compact=True)
+        self._list.can_focus = self._input.cursor_blink = False
+
+    def compose(self) -> ComposeResult:
+        yield Vertical(self._input, self._list, self.note, classes="box")
+
+    def on_mount(self) -> None:
+        self._fill("")
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self._fill(event.value)
+
+    def _fill(self, text: str) -> None:
+        self._choices, note = self._search(text)
+        values, width = [c.value for c in self._choices], max((len(c.label) for c in self._choices), default=0)
+        self._list.set_options(Option(Text.assemble((c.label.ljust(width + 2), "bold"), printable(c.summary))) for c in self._choices)
+        if values:
+            self._list.highlighted = values.index(self._current) if self._current in values and not text else 0
+        self.say(note or "Nothing matches." * (not values), error=not values)
+
+    def action_move(self, step: int) -> None:
+        (self._list.action_cursor_down if step > 0 else self._list.action_cursor_up)()
+
+    def on_input_submitted(self) -> None:
+        self._list.action_select()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.answer(lambda: self._choose(self._choices[event.option_index].value))
+
+
+class Prompt(Dialog):
+    def __init__(self, heading: str, value: str, note: str, accept: Callable[[str], Finish], slow: bool = False) -> None:
+        super().__init__(heading, "Enter accepts, Esc closes")
+        self._input, self._accept, self._slow = Input(value, compact=True), accept, slow
+        self._input.cursor_blink = False
+        self.say(note)
+
+    def compose(self) -> ComposeResult:
+        yield Vertical(self._input, self.note, classes="box")
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.answer(lambda: self._accept(event.value), self._slow)
+
+
+class Field(NamedTuple):
+    value: str
+    default: str  # what a blank stands for
+    help: str
+
+
+class Form(Dialog):
+    """`accept` gets the fields that were changed."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "app.focus_next"), Binding("up", "app.focus_previous")]
+
+    def __init__(self, heading: str, fields: Mapping[str, Field], accept: Callable[[dict[str, str]], Finish], typed: Mapping[str, str]) -> None:
+        super().__init__(heading, "Tab moves, Enter accepts, Esc closes")
+        self._fields, self._accept = fields, accept
+        self._inputs = {
+            name: Input(typed.get(name, field.value), field.default, id=name, compact=True) for name, field in fields.items()
+        }
+        for box in self._inputs.values():
+            box.cursor_blink = False
+
+    def compose(self) -> ComposeResult:
+        cells = [cell for name, box in self._inputs.items() for cell in (Label(name), box)]
+        yield VerticalScroll(Grid(*cells), self.note, classes="box", can_focus=False)
+
+    def on_mount(self) -> None:
+        self._inputs["start"].focus()
+
+    def on_descendant_focus(self) -> None:
+        if self.focused and self.focused.id in self._fields:
+            self.say(self._fields[self.focused.id].help)
+
+    def on_input_submitted(self) -> None:
+        changed = {name: box.value.strip() for name, box in self._inputs.items() if box.value.strip() != self._fields[name].value}
+        self.answer(lambda: self._accept(changed), slow=True)
+
+
+class Page(Dialog):
+    """Something to read."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,q,question_mark", "dismiss")]
+
+    def __init__(self, heading: str, content: Static) -> None:
+        super().__init__(heading, "↑↓ scroll, Esc closes")
+        self._content = content
+
+    def compose(self) -> ComposeResult:
+        yield VerticalScroll(self._content, classes="box")

@@ -1,0 +1,86 @@
+"""The settings that are tuned by key and slider, and the round values that they step along."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+from core.experiment import Experiment
+from core.notation import ALPHA_RUNGS, DELTA_RUNGS, ladder
+from gftui import jobs
+from gftui.app.lab import Lab
+
+_QUICK_SECONDS = 0.06  # a run that takes longer would keep the processor busy for little
+_BETAS = (0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999)
+
+
+@dataclass(frozen=True)
+class Dial:
+    setting: str
+    keys: str  # smaller, larger
+    track: tuple[float, ...]  # the slider's values
+    rungs: tuple[float, ...] = ()  # in each decade, for keys to go on past the track's ends
+
+    def values(self, experiment: Experiment) -> tuple[float, ...]:
+        samples = experiment.problem.samples
+        if self.setting != "batch" or samples is None:
+            return self.track
+        return (*(size for size in self.track if size < samples.count), samples.count)
+
+    def value(self, experiment: Experiment) -> float:
+        value = getattr(experiment, self.setting)
+        return self.values(experiment)[-1] if value is None else 1e-8 if value == "auto" else float(value)
+
+    def set(self, experiment: Experiment, value: float) -> Experiment:
+        if self.setting == "batch":
+            return replace(experiment, batch=None if value >= self.values(experiment)[-1] else int(value))
+        return replace(experiment, **{self.setting: value})  # type: ignore[arg-type]
+
+    def turned(self, experiment: Experiment, direction: int) -> Experiment:
+        """One step up or down."""
+        now = self.value(experiment)
+        values = _around(self.rungs, math.floor(math.log10(now))) if self.rungs else self.values(experiment)
+        beyond = [value for value in values if direction * (value - now) > 1e-9 * now]
+        return self.set(experiment, beyond[0 if direction > 0 else -1]) if beyond else experiment
+
+
+@lru_cache(maxsize=64)
+def _around(rungs: tuple[float, ...], power: int) -> tuple[float, ...]:
+    return ladder(rungs, min(max(power - 1, -300), 299), max(min(power + 2, 300), -299))
+
+
+DIALS = {
+    dial.setting: dial
+    for dial in (
+        Dial("delta", "dD", ladder(DELTA_RUNGS, -17, 1), DELTA_RUNGS),
+        Dial("alpha", "aA", ladder(ALPHA_RUNGS, -6, 1), ALPHA_RUNGS),
+        Dial("beta", "bB", _BETAS),
+        Dial("batch", "nN", ladder(DELTA_RUNGS, 0, 9)),
+    )
+}
+
+
+def _neighbours(experiment: Experiment, setting: str, reach: int) -> Iterator[Experiment]:
+    """The nearest first."""
+    down = up = experiment
+    for _ in range(reach if experiment.uses(setting) else 0):
+        down, up = DIALS[setting].turned(down, -1), DIALS[setting].turned(up, 1)
+        yield from (down, up)
+
+
+def look_ahead(lab: Lab, experiment: Experiment, last_turned: str) -> None:
+    """Have the runs ready that the next few presses of d, D, a or A would ask for."""
+    seconds = lab.seconds_for(jobs.run(experiment))
+    if experiment.problem.calls or experiment.delta == "auto" or seconds is None or seconds > _QUICK_SECONDS:
+        return
+    dials = ["alpha", "delta"] if last_turned == "alpha" else ["delta", "alpha"]
+    near = [*_neighbours(experiment, dials[0], 2), *_neighbours(experiment, dials[1], 1)]
+    far = list(_neighbours(experiment, dials[0], 4))[4:]
+    for version in (lambda e: e, jobs.reference_for):
+        needed, extra = (
+            list(dict.fromkeys(jobs.essential(v) for e in group if (v := version(e)) and not lab.knows(jobs.run(v))))
+            for group in (near, far)
+        )
+        if needed:
+            batch = list(dict.fromkeys(needed + extra))
+            lab.work_ahead(jobs.runs_together(batch), batch)

@@ -1,0 +1,214 @@
+"""The app: it holds the scene, and paints it whenever it or the lab has news."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import Context, copy_context
+from dataclasses import replace
+from typing import ClassVar
+
+from textual.app import App
+from textual.binding import Binding, BindingType
+from textual.timer import Timer
+
+from core.calls import CallOptions
+from core.experiment import Experiment
+from core.problem import Problem
+from core.tuning import Tuned, tune, tuning_calls
+from gftui.app import frame
+from gftui.app.board import Board
+from gftui.app.commands import COMMANDS, Palette, ask
+from gftui.app.dials import look_ahead
+from gftui.app.lab import Lab
+from gftui.app.pace import Pace
+from gftui.app.surfaces import Panel, Slider
+from gftui.app.themes import textual_theme
+from gftui.loading import APART, close
+from gftui.plot.palette import Look, Markers, look_for
+from gftui.plot.picture import Words
+from gftui.plot.spec import Ink
+from gftui.scene import Scene
+from gftui.study import Job, Pending
+from gftui.views import VIEWS
+
+_UNDO_DEPTH = 500
+_GRACE_SECONDS = 0.06  # a frame waits this long for its jobs, so that a quick one is painted once
+_TICK_SECONDS = 0.5
+_PLAY_SECONDS = 0.08
+
+
+class Explorer(App[None]):
+    TITLE = "gftui"
+    CSS_PATH = "explorer.tcss"
+    COMMANDS: ClassVar = {Palette}
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
+
+    def __init__(
+        self, scene: Scene, theme: str | None = None, markers: Markers | None = None, options: CallOptions = APART
+    ) -> None:
+        super().__init__()
+        self.scene, self.options = scene, options
+        self.problems: list[Problem] = []  # black boxes that were opened from here
+        self.past: deque[Scene] = deque(maxlen=_UNDO_DEPTH)
+        self.future: list[Scene] = []
+        self.message: Words = []
+        self.tuning: Experiment | None = None
+        self.last_turned = "delta"
+        self.painted: Scene | None = None  # set once all that it shows has arrived, or waits for the user
+        self.lab = Lab(self._wake)
+        self._pace = Pace()
+        self._changed_at: float | None = None
+        self._due: asyncio.TimerHandle | None = None
+        self._player: Timer | None = None
+        self._home: tuple[asyncio.AbstractEventLoop, Context] | None = None
+        self.theme_name = theme or "dark"
+        self.look: Look = look_for(self.console.color_system, self.theme_name, markers)
+        self._dress()
+        self.board = Board(self)
+
+    def _dress(self) -> None:
+        theme = textual_theme(self.look.palette)
+        self.register_theme(theme)
+        self.theme = theme.name
+
+    def restyle(self, theme: str, markers: Markers) -> None:
+        self.theme_name, self.look = theme, look_for(self.console.color_system, theme, markers)
+        self._dress()
+        self.board.restyle(self.look)
+
+    def get_default_screen(self) -> Board:
+        return self.board
+
+    def on_mount(self) -> None:
+        self._home = asyncio.get_running_loop(), copy_context()
+        self.repaint()
+
+    def on_resize(self) -> None:
+        self.repaint()
+
+    def on_unmount(self) -> None:
+        self.shut()
+
+    def shut(self) -> None:
+        self.lab.close()
+        if self._due:
+            self._due.cancel()
+        for problem in self.problems:
+            close(problem)
+
+    def show(self, scene: Scene, remember: bool = True) -> None:
+        if remember and (scene.experiment, scene.pins) != (self.scene.experiment, self.scene.pins):
+            self.past.append(self.scene)
+            self.future.clear()
+        if scene.experiment != self.tuning:
+            self.tuning = None
+        self.scene = scene
+        self.repaint()
+
+    def tell(self, message: str, ink: Ink = Ink.STRONG) -> None:
+        """Until the next command."""
+        self.message = [(message, ink), (" ", Ink.TEXT)]
+        self.repaint()
+
+    def attempt(self, action: Callable[[], object]) -> None:
+        """No input ends the app."""
+        self.message = []
+        try:
+            action()
+        except Exception as error:
+            self.tell(frame.explained(error), Ink.MUTED if isinstance(error, Pending) else Ink.BAD)
+        self.repaint()
+
+    def action_command(self, name: str) -> None:
+        self.attempt(lambda: COMMANDS[name].run(self))
+
+    def on_panel_pointed(self, event: Panel.Pointed) -> None:
+        if click := VIEWS[event.view].hook("click"):
+            self.attempt(lambda: self.show(click(self.scene, self.lab, event.x, event.y)))
+
+    def on_slider_moved(self, event: Slider.Moved) -> None:
+        dial, value = event.dial, event.value
+        if event.step:
+            self.action_command(f"{dial.setting} {'up' if event.step > 0 else 'down'}")
+        elif value is None:
+            self.attempt(lambda: ask("setting", dial.setting)(self))
+        else:
+            self.attempt(lambda: self.show(self.scene.showing(dial.set(self.scene.experiment, value))))
+
+    def play(self, advance: Callable[[], object] | None) -> bool:
+        """Call `advance` again and again, or with None stop doing so. Says whether it was playing."""
+        was_playing = self._player is not None
+        if self._player:
+            self._player.stop()
+        self._player = advance and self.set_interval(_PLAY_SECONDS, advance)
+        return was_playing
+
+    def repaint(self) -> None:
+        """Soon. Many changes make one paint, so a held key builds no backlog."""
+        self.painted = None
+        self._changed_at = self._changed_at or time.monotonic()
+        self._paint_in(0)
+
+    def _wake(self) -> None:
+        self.from_any_thread(lambda: self._paint_in(0))
+
+    def from_any_thread(self, action: Callable[[], object]) -> None:
+        """Unlike `call_from_thread`, this does not wait."""
+        if self._home:
+            with suppress(RuntimeError):  # the loop has just closed
+                self._home[0].call_soon_threadsafe(action, context=self._home[1].copy())
+
+    def _paint_in(self, seconds: float) -> None:
+        loop = asyncio.get_running_loop()
+        when = loop.time() + max(seconds, self._pace.wait())
+        if self._due and self._due.when() <= when:
+            return
+        if self._due:
+            self._due.cancel()
+        self._due = loop.call_at(when, self._paint)
+
+    def _paint(self) -> None:
+        self._due = None
+        if not (self.is_running and self.board.is_mounted):
+            return
+        with self.lab.frame():
+            tuned = self._tuned()
+            scene = self.scene
+            shown = frame.compose(scene, self.lab, frame.views_for(scene, *self.size))
+        busy, offer = self.lab.busy, self.lab.offer()
+        grace = (self._changed_at or 0) + _GRACE_SECONDS - time.monotonic()
+        if busy and grace > 0:
+            return self._paint_in(grace)
+        status = [(offer, Ink.WARNING)] if offer and not (busy and self.lab.calling) else shown.status
+        self._changed_at = None
+        self._pace.spend(self.board.show(scene, shown, [*self.message, *tuned, *status]))
+        if self.lab.calling:  # its tally moves while a batch of calls is under way
+            self._paint_in(_TICK_SECONDS)
+        if not busy:
+            self.painted = scene
+            self.call_after_refresh(lambda: look_ahead(self.lab, self.scene.experiment, self.last_turned))
+        return None
+
+    def _tuned(self) -> Words:
+        """Adopts the tuned experiment once it has been found."""
+        if (experiment := self.tuning) is None:
+            return []
+        calls = experiment.problem.calls
+        job: Job[Tuned] = Job(
+            ("tune", experiment), lambda progress: tune(experiment, progress), calls, tuning_calls(experiment) if calls else 0, "tuning"
+        )
+        try:
+            found = self.lab.get(job, whole=True)
+        except Pending:
+            return [("Tuning… ", Ink.STRONG)]
+        except Exception as error:
+            self.tell(frame.explained(error), Ink.BAD)
+        else:
+            self.show(replace(self.scene, experiment=found.experiment))
+            self.tell(found.message)
+        self.tuning = None
+        return []

@@ -1,0 +1,90 @@
+"""Opens the explorer in this terminal, and sees that nothing is left behind."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from core.calls import CallOptions
+from core.errors import InputError
+from gftui.loading import APART, close
+from gftui.scene import Scene
+
+if TYPE_CHECKING:
+    from gftui.app.explorer import Explorer
+    from gftui.plot.palette import Markers
+
+_SWITCH_SECONDS = 0.0005  # how long a key may wait for a job's thread to let go of the interpreter
+_PATIENCE_SECONDS = 2.0
+
+
+def has_terminal() -> bool:
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
+
+
+def require_terminal() -> None:
+    if not has_terminal():
+        raise InputError(
+            "The explorer needs a terminal (over ssh, use ssh -t). "
+            "Without one, use gftui run, gftui grad or gftui sweep; see gftui --help."
+        )
+
+
+def launch(
+    scene: Scene, theme: str | None = None, markers: Markers | None = None, options: CallOptions = APART, choose_lesson: bool = False
+) -> None:
+    """The caller closes the scene's problem."""
+    require_terminal()
+    from gftui.app.explorer import Explorer
+    from gftui.wording import parting, printable
+
+    app = Explorer(scene, theme, markers, options)
+    if choose_lesson:
+        app.call_later(app.action_command, "lesson")
+    if not gc.isenabled():  # the command line turns it off for the imports, which are now done
+        gc.freeze()
+        gc.enable()
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    try:
+        with _leaving_on_signals(app, scene):
+            app.run()
+    finally:
+        sys.setswitchinterval(interval)
+        app.shut()
+    for problem in (scene.experiment.problem, *app.problems):
+        if has_terminal() and (words := parting(problem)):
+            print(printable(words), file=sys.stderr)
+
+
+@contextmanager
+def _leaving_on_signals(app: Explorer, scene: Scene) -> Iterator[None]:
+    """Textual can hang on a terminal that has gone, so it gets only so long to restore it."""
+
+    def give_up(number: int) -> None:
+        app.shut()
+        close(scene.experiment.problem)
+        os._exit(128 + number)
+
+    def leave(number: int, _: object) -> None:
+        timers.append(threading.Timer(_PATIENCE_SECONDS, give_up, [number]))
+        timers[-1].start()
+        app.from_any_thread(app.exit)
+
+    timers: list[threading.Timer] = []
+    names = ("SIGHUP", "SIGTERM", "SIGINT") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    before = [signal.signal(number, leave) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
+        for timer in timers:
+            timer.cancel()

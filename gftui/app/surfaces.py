@@ -1,0 +1,215 @@
+"""The main screen's widgets. Each shows a picture, and repaints only the rows of it that change."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.geometry import Region
+from textual.message import Message
+from textual.strip import Strip
+from textual.widget import Widget
+
+from core.experiment import Experiment
+from gftui.app.dials import Dial
+from gftui.app.frame import explained
+from gftui.plot.chart import Area
+from gftui.plot.paint import paint
+from gftui.plot.palette import Look
+from gftui.plot.picture import Picture, Words, width_of, wrapped
+from gftui.plot.scale import Memory
+from gftui.plot.spec import Ink, Sheet
+from gftui.wording import SYMBOLS, value_of
+
+_STYLE_BYTES = 26  # to set a segment's colours and reset them
+
+
+class Surface(Widget):
+    ALLOW_SELECT = False
+
+    def __init__(self, look: Look, id: str) -> None:
+        super().__init__(id=id)
+        self.look, self.picture = look, Picture(0, 0)
+        self._strips: list[Strip] = []
+
+    def draw(self, width: int, height: int) -> Picture:
+        raise NotImplementedError
+
+    def redraw(self) -> int:
+        """About how many bytes that sends to the terminal."""
+        if not self.display:
+            return 0
+        before, picture = self.picture, self.draw(*self.size)
+        if before.cells.shape == picture.cells.shape:
+            changed = (before.cells != picture.cells).any(axis=0)
+        else:
+            changed, self._strips = np.ones(picture.chars.shape, bool), [Strip([])] * picture.height
+        self.picture, regions, sent = picture, [], 0
+        for row in np.flatnonzero(changed.any(axis=1)).tolist():
+            segments = picture.segments(row, self.look.palette)
+            self._strips[row] = Strip(segments, picture.width)
+            regions.append(Region(0, row, picture.width - int(changed[row, ::-1].argmax()), 1))
+            sent += sum(len(segment.text.encode()) + _STYLE_BYTES for segment in segments)
+        if regions:
+            self.refresh(*regions)
+        return sent
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def render_line(self, y: int) -> Strip:
+        if (self.picture.width, self.picture.height) != self.size:
+            self.redraw()
+        return self._strips[y] if y < len(self._strips) else Strip.blank(self.size.width)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Past Textual's filters, which would spell out each colour in three numbers."""
+        return [self.render_line(y).crop(crop.x, crop.right) for y in crop.line_range]
+
+
+class Line(Surface):
+    """Wrapped words, with an aside at the right of the last row if there is room."""
+
+    words: Words = ()
+    aside: Words = ()
+
+    def draw(self, width: int, height: int) -> Picture:
+        picture, room = Picture(width, height), width - 2
+        if height == 1:  # the aside matters more than the end of a long formula
+            room -= width_of(self.aside) + 2 * bool(self.aside)
+        lines = [self.words] if height == 1 else wrapped(self.words, room)
+        if len(lines) > height > 0:
+            lines[height - 1 :] = [[*lines[height - 1], (" ", Ink.TEXT), *lines[height], (" " * width, Ink.TEXT)]]
+        for row, line in enumerate(lines):
+            picture.part(1, 0, max(room, 0), height).write_words(0, row, line)
+        if height == 1 or len(lines) < height or width_of(lines[-1]) + width_of(self.aside) + 2 <= room:
+            picture.write_words(width - 1 - width_of(self.aside), height - 1, self.aside)
+        return picture
+
+
+class Buttons(Surface):
+    """Labels that act when clicked. Those that do not fit are left out, from the last but two."""
+
+    buttons: tuple[tuple[str, str, Callable[[], object]], ...] = ()  # key, label, action
+    _ends: tuple[tuple[int, Callable[[], object]], ...] = ()
+
+    def draw(self, width: int, height: int) -> Picture:
+        picture, shown = Picture(width, height), list(self.buttons)
+        while len(shown) > 2 and sum(len(key) + len(label) + 3 for key, label, _ in shown) > width + 1:
+            del shown[-3]
+        column, self._ends = 1, ()
+        for key, label, action in shown:
+            column = picture.write_words(column, 0, [(key, Ink.SECOND), (f" {label}", Ink.MUTED)]) + 2
+            self._ends += ((column - 1, action),)
+        return picture
+
+    def on_click(self, event: events.Click) -> None:
+        if action := next((action for end, action in self._ends if event.x < end), None):
+            action()
+
+
+class _Draggable(Surface):
+    def pointed(self, column: int, row: int, pressed: bool) -> None:
+        raise NotImplementedError
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        self.pointed(event.x, event.y, pressed=True)
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        if event.button == 1:
+            self.pointed(event.x, event.y, pressed=False)
+
+
+class Panel(_Draggable):
+    """One view."""
+
+    @dataclass
+    class Pointed(Message):
+        view: str
+        x: float
+        y: float
+
+    def __init__(self, look: Look, id: str) -> None:
+        super().__init__(look, id)
+        self.view, self.sheet = "", Sheet(())
+        self.area: Area | None = None
+        self._axes: Memory = {}
+
+    def draw(self, width: int, height: int) -> Picture:
+        try:
+            picture, self.area = paint(self.sheet, width, height, self.look, self._axes)
+        except Exception as error:
+            self.sheet = Sheet((), explained(error))
+            picture, self.area = paint(self.sheet, width, height, self.look)
+        return picture
+
+    def pointed(self, column: int, row: int, pressed: bool) -> None:
+        if self.area and (values := self.area.values_at(column, row)):
+            self.post_message(self.Pointed(self.view, *values))
+
+
+class Slider(_Draggable, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left,down", "turn(-1)"),
+        Binding("right,up", "turn(1)"),
+        Binding("enter,equals_sign", "type"),
+    ]
+    FOCUS_ON_CLICK = False  # the arrows stay with the view
+    _VALUE_WIDTH = 9
+
+    @dataclass
+    class Moved(Message):
+        """To a value, by a step, or with neither to a value that is to be typed."""
+
+        dial: Dial
+        value: float | None = None
+        step: int = 0
+
+    def __init__(self, look: Look, dial: Dial, experiment: Experiment) -> None:
+        super().__init__(look, dial.setting)
+        self.dial, self.experiment = dial, experiment
+        self._name_shown = SYMBOLS.get(dial.setting, dial.setting)
+
+    def _track(self) -> range:
+        return range(len(self._name_shown) + 2, self.size.width - self._VALUE_WIDTH)
+
+    def draw(self, width: int, height: int) -> Picture:
+        picture, track, dial = Picture(width, height), self._track(), self.dial
+        used, values = self.experiment.uses(dial.setting), dial.values(self.experiment)
+        picture.write(0, 0, self.look.glyphs("▸") if self.has_focus else " ", Ink.SECOND)
+        picture.write(1, 0, self._name_shown, Ink.STRONG if used else Ink.FAINT)
+        if len(track) > 1:
+            share = min(int(np.searchsorted(values, dial.value(self.experiment))) / max(len(values) - 1, 1), 1)
+            picture.write(track.start, 0, "─" * len(track), Ink.FAINT)
+            knob = "━" * round(share * (len(track) - 1)) + "●"
+            picture.write(track.start, 0, self.look.glyphs(knob), Ink.MAIN if used else Ink.FAINT)
+        shown = value_of(self.experiment, dial.setting) if used else "unused"
+        picture.write(max(track.stop + 1, track.start), 0, shown, Ink.STRONG if used else Ink.FAINT)
+        return picture
+
+    def watch_has_focus(self, _: bool) -> None:
+        self.redraw()
+
+    def pointed(self, column: int, row: int, pressed: bool) -> None:
+        track, values = self._track(), self.dial.values(self.experiment)
+        if column in track and len(track) > 1:
+            index = round((column - track.start) / (len(track) - 1) * (len(values) - 1))
+            self.post_message(self.Moved(self.dial, values[index]))
+        elif pressed:
+            self.action_type()
+
+    def on_mouse_scroll_up(self) -> None:
+        self.action_turn(1)
+
+    def on_mouse_scroll_down(self) -> None:
+        self.action_turn(-1)
+
+    def action_turn(self, step: int) -> None:
+        self.post_message(self.Moved(self.dial, step=step))
+
+    def action_type(self) -> None:
+        self.post_message(self.Moved(self.dial))
