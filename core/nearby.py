@@ -13,12 +13,17 @@ from core.solvers.protocol import Task
 
 
 def lowest_nearby(
-    experiment: Experiment, x: Array, value: float, enough: float = -np.inf, budget: int = 500
+    experiment: Experiment,
+    x: Array,
+    value: float,
+    enough: float = -np.inf,
+    budget: int = 500,
+    hurdle: float = 0.0,
 ) -> tuple[Polished, int]:
     """What is found from x, whose cost is `value`, and how many calls of a black box that took."""
     problem, made = experiment.problem, 0
     if problem.gradient and not problem.fit:
-        return polish(problem.cost, problem.gradient, x, experiment.limits, enough), 0
+        return polish(problem.cost, problem.gradient, x, experiment.limits, enough, hurdle=hurdle), 0
 
     def cost(points: Array) -> Array:
         nonlocal made
