@@ -47,7 +47,9 @@ def appraise(experiment: Experiment) -> Appraisal:
     status = tuple(automatic.status)
     message = _warning(problem.names, status, automatic)
     spent = automatic.evaluations
-    return Appraisal(automatic.value, automatic.error, automatic.delta, status, exact, automatic, spent, 0, message)
+    return Appraisal(
+        automatic.value, automatic.error, automatic.delta, status, exact, automatic, spent, 0, message
+    )
 
 
 def _by_estimator(experiment: Experiment, automatic: Gradient, exact: Array | None, needed: int) -> Appraisal:
@@ -59,9 +61,13 @@ def _by_estimator(experiment: Experiment, automatic: Gradient, exact: Array | No
         value, delta = exact, automatic.delta
     elif estimator.draw:
         u = estimator.draw(draws.streams(experiment.seed, draws.Purpose.DIRECTIONS, 1), 1, len(x))
-        value = estimator.along(experiment.observer(), delta[:1], u, None, experiment.limits)(x[:, None])[0][:, 0]
+        value = estimator.along(experiment.observer(), delta[:1], u, None, experiment.limits)(x[:, None])[0][
+            :, 0
+        ]
     else:
-        estimate = estimator.across_axes(experiment.observer(), delta[:, None], (len(x), 1), experiment.limits)
+        estimate = estimator.across_axes(
+            experiment.observer(), delta[:, None], (len(x), 1), experiment.limits
+        )
         value = estimate(x[:, None])[0][:, 0]
     error = abs(value - automatic.value) + automatic.error if exact is None else abs(value - exact)
     lost = (x + delta == x) & (not estimator.exact)
@@ -71,7 +77,11 @@ def _by_estimator(experiment: Experiment, automatic: Gradient, exact: Array | No
     status = tuple(np.where(doubtful, "unreliable", known).tolist())
     if (lost | blind).any():
         first = int((lost | blind).argmax())
-        cause = f"δ is lost in rounding ({names[first]} + δ = {names[first]})" if lost[first] else "f's change over δ is lost in rounding"
+        cause = (
+            f"δ is lost in rounding ({names[first]} + δ = {names[first]})"
+            if lost[first]
+            else "f's change over δ is lost in rounding"
+        )
         message = f"{cause}, so the slope reads as 0. Use δ ≈ {number(advised[first], 1)}."
     else:
         message = _warning(names, status, automatic)
@@ -81,7 +91,9 @@ def _by_estimator(experiment: Experiment, automatic: Gradient, exact: Array | No
 def _warning(names: tuple[str, ...], status: tuple[str, ...], automatic: Gradient) -> str:
     if "unreliable" in status:
         name = names[status.index("unreliable")]
-        return f"The slope along {name} is unreliable: f jumps, is too rough, or has too few values near here."
+        return (
+            f"The slope along {name} is unreliable: f jumps, is too rough, or has too few values near here."
+        )
     if "kink" in status:
         i = status.index("kink")
         left, right = (number(side[i], 6) for side in (automatic.left, automatic.right))

@@ -63,7 +63,9 @@ def reference_for(experiment: Experiment) -> Experiment | None:
 @lru_cache(maxsize=16)
 def _exactly(experiment: Experiment) -> Experiment:
     steps = experiment.steps
-    return replace(experiment, method="exact", batch=None, noise=0.0, runs=None, seed=0, budget=None, iters=steps)
+    return replace(
+        experiment, method="exact", batch=None, noise=0.0, runs=None, seed=0, budget=None, iters=steps
+    )
 
 
 def lowest(experiment: Experiment) -> Job[tuple[Array | None, float | None]]:
@@ -73,7 +75,11 @@ def lowest(experiment: Experiment) -> Job[tuple[Array | None, float | None]]:
 
 
 def slice_costs(
-    experiment: Experiment, through: Array, coordinates: Sequence[int], values: Array, progress: Progress[Array]
+    experiment: Experiment,
+    through: Array,
+    coordinates: Sequence[int],
+    values: Array,
+    progress: Progress[Array],
 ) -> Array:
     """The cost where the coordinates take each column of `values`. It is NaN outside the bounds."""
     problem, costs = experiment.problem, np.full(values.shape[1], np.nan)
@@ -82,7 +88,9 @@ def slice_costs(
         began, part = time.perf_counter(), slice(done, done + size)
         points = np.repeat(through[:, None], len(costs[part]), axis=1)
         points[list(coordinates)] = values[:, part]
-        allowed = (clip(points, experiment.limits) == points if experiment.limits else np.isfinite(points)).all(axis=0)
+        allowed = (
+            clip(points, experiment.limits) == points if experiment.limits else np.isfinite(points)
+        ).all(axis=0)
         with np.errstate(all="ignore"):
             costs[part][allowed] = problem.cost(points[:, allowed]) if allowed.any() else []
         done += size

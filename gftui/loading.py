@@ -35,15 +35,19 @@ def load(values: Values, options: CallOptions = APART) -> Experiment:
     settings = {name: value for name, value in parsed(values).items() if value is not None}
     problem = _problem(settings, options)
     try:
-        experiment = revised(default_experiment(problem), {k: v for k, v in values.items() if k in RUN_SETTINGS})
+        experiment = revised(
+            default_experiment(problem), {k: v for k, v in values.items() if k in RUN_SETTINGS}
+        )
     except BaseException:
         close(problem)
         raise
     if problem.alpha is None and problem.gradient:
         alpha = safe_alpha(problem, experiment.x0)
-        # `command_words` gives α only where it differs from the problem's, so that must not depend on the start.
+        # A command gives α only where it differs from the problem's, which so must not depend on the start.
         usual = alpha if experiment.start == tuple(problem.start) else None
-        experiment = replace(experiment, problem=replace(problem, alpha=usual), alpha=settings.get("alpha", alpha))
+        experiment = replace(
+            experiment, problem=replace(problem, alpha=usual), alpha=settings.get("alpha", alpha)
+        )
     return experiment
 
 
@@ -56,7 +60,9 @@ def _problem(settings: dict[str, Any], options: CallOptions) -> Problem:
     text, command = settings.get("problem"), settings.get("command")
     if (text is None) == (command is None):
         raise InputError("Give one problem: a name, a formula, file.py:function, a model or --command.")
-    source = {name: settings[name] for name in ("problem", "command", "folder", "data") if name in settings}
+    source: dict[str, object] = {
+        name: settings[name] for name in ("problem", "command", "folder", "data") if name in settings
+    }
     if names_code(source):
         _refuse(settings, "a program or Python function", "data", "dim", "set")
         folder = os.path.expanduser(settings.get("folder", "."))
@@ -65,6 +71,7 @@ def _problem(settings: dict[str, Any], options: CallOptions) -> Problem:
         file = os.path.abspath(os.path.expanduser(text)) if text and "folder" in settings else text
         with chdir(folder):
             return replace(_black_box(file, command, settings.get("start"), options), source=source)
+    assert text
     _refuse(settings, "a formula or a built-in function", "folder")
     for name in ("timeout", "journal", "resume"):
         if getattr(options, name) is not None:

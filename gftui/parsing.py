@@ -25,7 +25,11 @@ def as_name(value: object) -> str:
 def as_number(value: object) -> float:
     if isinstance(value, str | Real) and not isinstance(value, bool):
         try:
-            return float(re.sub(r"^10(\^|\*\*)", "1e", value.strip().replace("−", "-")) if isinstance(value, str) else value)
+            return float(
+                re.sub(r"^10(\^|\*\*)", "1e", value.strip().replace("−", "-"))
+                if isinstance(value, str)
+                else value
+            )
         except (ValueError, OverflowError):
             pass
     hint = " (write decimals with a point)" * bool(re.fullmatch(r"\s*-?\d+,\d+\s*", str(value)))
@@ -73,7 +77,9 @@ def items(value: object) -> list[tuple[str | None, object]]:
         text = text[1:-1].strip()
     entries = [entry.rpartition("=") for entry in re.split(r"\s*[,;]\s*|\s+", text.rstrip(","))]
     if 0 < sum(bool(equals) for _, equals, _ in entries) < len(entries):
-        raise InputError(f"name all the values in {_quoted(value)}, or none (and write decimals with a point)")
+        raise InputError(
+            f"name all the values in {_quoted(value)}, or none (and write decimals with a point)"
+        )
     names = [name for name, _, _ in entries if name]
     if len(set(names)) < len(names):
         raise InputError(f"a name is given twice in {_quoted(value)}")

@@ -42,7 +42,9 @@ class Recipe:
 
 def pinned(experiment: Experiment, values: Values) -> Experiment:
     with naming("pin"):
-        return revised(experiment, {name: None if value == UNSET else value for name, value in values.items()})
+        return revised(
+            experiment, {name: None if value == UNSET else value for name, value in values.items()}
+        )
 
 
 def pin_from_text(text: str) -> Values:
@@ -65,14 +67,18 @@ def arranged(scene: Scene, values: Values) -> Scene:
 
 def screen_values(scene: Scene) -> dict[str, object]:
     """Those that are not the default."""
-    values = {name: getattr(scene, name) for name in SCREEN_SETTINGS if getattr(scene, name) != getattr(Scene, name)}
+    values = {
+        name: getattr(scene, name) for name in SCREEN_SETTINGS if getattr(scene, name) != getattr(Scene, name)
+    }
     if "coordinates" in values:
         values["coordinates"] = [scene.experiment.problem.names[i] for i in scene.coordinates]
     return values
 
 
 def pin_values(pin: Experiment, experiment: Experiment) -> dict[str, object]:
-    values = {name: getattr(pin, name) for name in RUN_SETTINGS if getattr(pin, name) != getattr(experiment, name)}
+    values = {
+        name: getattr(pin, name) for name in RUN_SETTINGS if getattr(pin, name) != getattr(experiment, name)
+    }
     if "bounds" in values:  # which would otherwise move the start
         values["start"] = pin.start
     return {name: UNSET if value is None else value for name, value in values.items()}
@@ -80,7 +86,9 @@ def pin_values(pin: Experiment, experiment: Experiment) -> dict[str, object]:
 
 def check_nameable(scene: Scene) -> None:
     if not scene.experiment.problem.source:
-        raise InputError("This function was handed over by Python, so it has no name. Open it as file.py:function.")
+        raise InputError(
+            "This function was handed over by Python, so it has no name. Open it as file.py:function."
+        )
 
 
 def command_line(scene: Scene) -> str:
@@ -88,7 +96,10 @@ def command_line(scene: Scene) -> str:
     check_nameable(scene)
     words = ["gftui", *command_words(scene.experiment)]
     for pin in scene.pins:
-        words += ["--pin", " ".join(f"{name}={typed(v)}" for name, v in pin_values(pin, scene.experiment).items())]
+        words += [
+            "--pin",
+            " ".join(f"{name}={typed(v)}" for name, v in pin_values(pin, scene.experiment).items()),
+        ]
     for name, value in screen_values(scene).items():
         words += [f"--{name.replace('_', '-')}", *[typed(value)] * (value is not True)]
     return shlex.join(words)

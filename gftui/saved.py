@@ -37,7 +37,9 @@ def save(scene: Scene, path: Path, overwrite: bool = False) -> None:
         "pins": [_readable(pin_values(pin, experiment)) for pin in scene.pins],
     }
     text = tomli_w.dumps({key: value for key, value in document.items() if value})
-    files.write(path, f"# Open this with gftui FILE, or repeat it with gftui run FILE.\n{text}".encode(), overwrite)
+    files.write(
+        path, f"# Open this with gftui FILE, or repeat it with gftui run FILE.\n{text}".encode(), overwrite
+    )
 
 
 def _readable(values: Values) -> dict[str, object]:
@@ -71,15 +73,23 @@ def read_document(path: Path, keys: Collection[str]) -> dict[str, Any]:
     except RecursionError:
         raise InputError("it is nested too deeply") from None
     except ValueError as error:
-        raise error if isinstance(error, InputError) else InputError(f"this is not valid TOML: {error}") from None
+        raise (
+            error if isinstance(error, InputError) else InputError(f"this is not valid TOML: {error}")
+        ) from None
     version = document.get("version")
     if type(version) is not int or version < 1:
         raise InputError(f"version: the file must begin with a line such as version = {VERSION}")
     if version > VERSION:
-        raise InputError(f"its format is version {version}, and this gftui reads up to {VERSION}. Upgrade gftui")
+        raise InputError(
+            f"its format is version {version}, and this gftui reads up to {VERSION}. Upgrade gftui"
+        )
     for key in document:
         if key not in keys:
-            hint = " It belongs under [experiment]." if key in (*RUN_SETTINGS, "problem") else suggestion(key, keys)
+            hint = (
+                " It belongs under [experiment]."
+                if key in (*RUN_SETTINGS, "problem")
+                else suggestion(key, keys)
+            )
             raise InputError(f"there is no key '{key}'.{hint}")
     return document
 

@@ -41,7 +41,9 @@ class Scene:
         known = self.experiment.problem.names
         for name in names:
             if name not in known:
-                raise InputError(f"coordinates: the function has no variable '{name}'.{suggestion(name, known)}")
+                raise InputError(
+                    f"coordinates: the function has no variable '{name}'.{suggestion(name, known)}"
+                )
         chosen = list(dict.fromkeys(known.index(name) for name in names))
         if not 1 <= len(chosen) == len(names) <= 2:
             raise InputError("coordinates: name one variable, or two different ones.")

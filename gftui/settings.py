@@ -91,7 +91,9 @@ def revised(experiment: Experiment, values: Values) -> Experiment:
             changes["start"] = [(None, min(max(x, low), high)) for x, (low, high) in pairs]
     if "start" in changes:
         with naming("start"):
-            changes["start"] = tuple(map(as_number, per_variable(changes["start"], problem.names, experiment.start)))
+            changes["start"] = tuple(
+                map(as_number, per_variable(changes["start"], problem.names, experiment.start))
+            )
     return checked(replace(experiment, **changes))
 
 
@@ -117,7 +119,10 @@ def typed(value: object) -> str:
     if isinstance(value, dict):
         return ",".join(f"{name}={typed(entry)}" for name, entry in value.items())
     if isinstance(value, tuple):
-        entries = [":".join(exactly(end) * math.isfinite(end) for end in v) if isinstance(v, tuple) else exactly(v) for v in value]
+        entries = [
+            ":".join(exactly(end) * math.isfinite(end) for end in v) if isinstance(v, tuple) else exactly(v)
+            for v in value
+        ]
         period = next((p for p in (1, 2) if len(entries) > 6 and entries[p:] == entries[:-p]), None)
         return ",".join(entries if period is None else [*entries[:period], "..."])
     if isinstance(value, list):
@@ -129,7 +134,11 @@ def command_words(experiment: Experiment) -> list[str]:
     """The arguments that give this experiment, leaving out what is the default."""
     problem, default = experiment.problem, default_experiment(experiment.problem)
     values = dict(problem.source)
-    values |= {name: getattr(experiment, name) for name in RUN_SETTINGS if getattr(experiment, name) != getattr(default, name)}
+    values |= {
+        name: getattr(experiment, name)
+        for name in RUN_SETTINGS
+        if getattr(experiment, name) != getattr(default, name)
+    }
     if problem.alpha is None and experiment.uses("alpha"):
         values["alpha"] = experiment.alpha
     if problem.calls:

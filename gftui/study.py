@@ -27,7 +27,7 @@ class Pending(Exception):
 class Study(ABC):
     @abstractmethod
     def get(self, job: Job[T], whole: bool = False) -> T:
-        """The value or, unless it is wanted whole, as much as there is. Raises Pending, or the job's error."""
+        """The value or, unless it is wanted whole, as much as there is. Raises Pending, or its error."""
 
     def maybe(self, job: Job[T], whole: bool = False) -> T | None:
         try:

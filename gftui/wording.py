@@ -6,21 +6,36 @@ from core.calls import Calls
 from core.experiment import Experiment
 from core.notation import counted, duration, number, point
 from core.problem import Problem
+from core.solvers.protocol import Status
 from gftui.plot.spec import Ink
 
 SYMBOLS = {"delta": "δ", "alpha": "α", "beta": "β", "beta2": "β₂"}
-STATUS_INKS = {"converged": Ink.GOOD, "diverged": Ink.BAD, "failed": Ink.BAD}  # the others are warnings
+_STATUS_INKS = {"converged": Ink.GOOD, "diverged": Ink.BAD, "failed": Ink.BAD}  # the others are warnings
+
+
+def verdict(status: Status, message: str) -> list[tuple[str, int]]:
+    """The diagnosis, with the part before its cause in the status's colour."""
+    lead, colon, rest = message.partition(": ")
+    return [(lead + colon, _STATUS_INKS.get(status, Ink.WARNING)), (rest, Ink.TEXT)]
 
 
 def named(problem: Problem) -> str:
     """Its name, unless that is only the formula as it was typed."""
     is_formula = problem.calls is None and problem.minimiser is None
-    return "" if is_formula or problem.name == problem.reading else problem.name
+    return (
+        ""
+        if is_formula or problem.reading.startswith(f"{problem.name} ") or problem.name == problem.reading
+        else problem.name
+    )
 
 
 def method_of(experiment: Experiment) -> str:
     rule = "constant step" if experiment.rule == "constant" else experiment.rule
-    return experiment.method + f" · {rule}" * experiment.descends + f" · noise {number(experiment.noise)}" * bool(experiment.noise)
+    return (
+        experiment.method
+        + f" · {rule}" * experiment.descends
+        + f" · noise {number(experiment.noise)}" * bool(experiment.noise)
+    )
 
 
 def value_of(experiment: Experiment, setting: str) -> str:
@@ -29,7 +44,11 @@ def value_of(experiment: Experiment, setting: str) -> str:
 
 
 def headline(experiment: Experiment) -> str:
-    used = [name for name in (*SYMBOLS, "batch") if experiment.uses(name) and getattr(experiment, name) is not None]
+    used = [
+        name
+        for name in (*SYMBOLS, "batch")
+        if experiment.uses(name) and getattr(experiment, name) is not None
+    ]
     settings = "".join(f", {SYMBOLS.get(name, name)} = {value_of(experiment, name)}" for name in used)
     return f"{named(experiment.problem) or experiment.problem.reading}: {method_of(experiment)}{settings}"
 

@@ -36,14 +36,24 @@ def _showing(app: Explorer, experiment: Experiment) -> Finish:
     return lambda: app.show(app.scene.showing(experiment))
 
 
-def _pick(app: Explorer, heading: str, choices: list[Choice], current: str, choose: Callable[[str], Finish]) -> None:
-    app.push_screen(Picker(heading, "Type to search", lambda text: (matching(choices, text), ""), current, choose))
+def _pick(
+    app: Explorer, heading: str, choices: list[Choice], current: str, choose: Callable[[str], Finish]
+) -> None:
+    app.push_screen(
+        Picker(heading, "Type to search", lambda text: (matching(choices, text), ""), current, choose)
+    )
 
 
 def _pick_setting(app: Explorer, name: str, summaries: Mapping[str, str]) -> None:
     experiment = app.scene.experiment
     choices = [Choice(value, value, summary) for value, summary in summaries.items()]
-    _pick(app, name.capitalize(), choices, getattr(experiment, name), lambda v: _showing(app, revised(experiment, {name: v})))
+    _pick(
+        app,
+        name.capitalize(),
+        choices,
+        getattr(experiment, name),
+        lambda v: _showing(app, revised(experiment, {name: v})),
+    )
 
 
 def method(app: Explorer) -> None:
@@ -58,7 +68,9 @@ def rule(app: Explorer) -> None:
 
 def view(app: Explorer) -> None:
     choices = [Choice(name, f"{view.key}  {name}", view.summary) for name, view in VIEWS.items()]
-    _pick(app, "View", choices, app.scene.view, lambda name: lambda: edits.change(app, view=name, zoomed=False))
+    _pick(
+        app, "View", choices, app.scene.view, lambda name: lambda: edits.change(app, view=name, zoomed=False)
+    )
 
 
 def _loaded(app: Explorer, values: Values) -> Experiment:
@@ -69,7 +81,11 @@ def _loaded(app: Explorer, values: Values) -> Experiment:
         app.problems.append(experiment.problem)
     for name in () if experiment.problem.calls or experiment.problem.fit else _CARRIED_OVER:
         with suppress(InputError):
-            experiment = experiment if name in values else replace(experiment, **{name: getattr(app.scene.experiment, name)})
+            experiment = (
+                experiment
+                if name in values
+                else replace(experiment, **{name: getattr(app.scene.experiment, name)})
+            )
     return experiment
 
 
@@ -82,7 +98,11 @@ def function(app: Explorer) -> None:
     def search(text: str) -> tuple[list[Choice], str]:
         from core.problems.formula import formula_problem
 
-        found = matching(builtins, text) if len(text) != 1 and text.replace("-", "").replace(" ", "").isalpha() else []
+        found = (
+            matching(builtins, text)
+            if len(text) != 1 and text.replace("-", "").replace(" ", "").isalpha()
+            else []
+        )
         if not text.strip() or found:
             return found or builtins, ""
         if needs_more(text):
@@ -108,7 +128,9 @@ def setting(app: Explorer, name: str) -> None:
     def accept(text: str) -> Finish:
         return _showing(app, revised(experiment, {name: text.strip() or None}))
 
-    app.push_screen(Prompt(SYMBOLS.get(name, name), typed(getattr(experiment, name)), RUN_SETTINGS[name].help, accept))
+    app.push_screen(
+        Prompt(SYMBOLS.get(name, name), typed(getattr(experiment, name)), RUN_SETTINGS[name].help, accept)
+    )
 
 
 def coordinates(app: Explorer) -> None:
@@ -126,16 +148,27 @@ def everything(app: Explorer, begun: Mapping[str, str] = {}) -> None:
     experiment = app.scene.experiment
     source = dict(experiment.problem.source)
     values = source | {name: getattr(experiment, name) for name in RUN_SETTINGS}
-    blanks = {"iters": experiment.steps if experiment.descends else "", "runs": experiment.run_count, "dim": experiment.problem.n, "batch": "all"}
-    order = "problem command data set dim start bounds delta alpha iters runs seed budget beta beta2 batch noise minimum"
-    fields = {name: Field(typed(values.get(name)), str(blanks.get(name, "")), SETTINGS[name].help) for name in order.split()}
+    blanks = {
+        "iters": experiment.steps if experiment.descends else "",
+        "runs": experiment.run_count,
+        "dim": experiment.problem.n,
+        "batch": "all",
+    }
+    order = "problem command start bounds delta alpha iters budget"
+    order += " runs seed beta beta2 noise batch dim minimum set data"
+    fields = {
+        name: Field(typed(values.get(name)), str(blanks.get(name, "")), SETTINGS[name].help)
+        for name in order.split()
+    }
 
     def accept(changed: dict[str, str]) -> Finish:
         given: dict[str, object] = {name: text or None for name, text in changed.items()}
         if not given.keys() & PROBLEM_SETTINGS.keys():
             return _showing(app, revised(experiment, given))
         another = given.get("problem") or given.get("command")
-        kept = {name: v for name, v in source.items() if not another or (name == "data" and "~" in str(another))}
+        kept = {
+            name: v for name, v in source.items() if not another or (name == "data" and "~" in str(another))
+        }
         start = {"start": fields["start"].value} if names_code(kept | given) else {}
         return _showing(app, _loaded(app, kept | start | given))
 
@@ -151,13 +184,23 @@ def _teach(app: Explorer, name: str) -> Finish:
 
 
 def lesson(app: Explorer) -> None:
-    choices = [Choice(name, f"{i:>2}  {name}", title) for i, (name, title) in enumerate(lessons.titles().items(), 1)]
+    choices = [
+        Choice(name, f"{i:>2}  {name}", title) for i, (name, title) in enumerate(lessons.titles().items(), 1)
+    ]
 
     def search(text: str) -> tuple[list[Choice], str]:
         return [Choice(text.strip(), "open", text)] if saved.is_saved(text) else matching(choices, text), ""
 
     current = app.scene.lesson.name if app.scene.lesson else ""
-    app.push_screen(Picker("Lesson", "Type to search, or the path of a lesson's file", search, current, lambda name: _teach(app, name)))
+    app.push_screen(
+        Picker(
+            "Lesson",
+            "Type to search, or the path of a lesson's file",
+            search,
+            current,
+            lambda name: _teach(app, name),
+        )
+    )
 
 
 def next_lesson(app: Explorer) -> None:
@@ -168,7 +211,9 @@ def next_lesson(app: Explorer) -> None:
         finish()
 
 
-def _ask_for_file(app: Explorer, heading: str, name: str, note: str, write: Callable[[Path, bool], None]) -> None:
+def _ask_for_file(
+    app: Explorer, heading: str, name: str, note: str, write: Callable[[Path, bool], None]
+) -> None:
     """A file that exists is replaced only if its name is entered twice in a row."""
     warned: list[Path] = []
 
@@ -189,7 +234,13 @@ def save(app: Explorer) -> None:
     scene = app.scene
     recipe.check_nameable(scene)
     note = "A .toml file. gftui FILE opens it again, with its pins and view."
-    _ask_for_file(app, "Save the experiment", "experiment.toml", note, lambda path, again: saved.save(scene, path, again))
+    _ask_for_file(
+        app,
+        "Save the experiment",
+        "experiment.toml",
+        note,
+        lambda path, again: saved.save(scene, path, again),
+    )
 
 
 def export(app: Explorer) -> None:
@@ -200,13 +251,24 @@ def export(app: Explorer) -> None:
     note = "End it in .csv or .json for numbers, or .png, .svg or .pdf for a figure."
     note += " For the cost curves, press 1 first." * (shown.view == "error")
     heading = f"Export the {shown.view} view"
-    _ask_for_file(app, heading, f"{shown.view}.csv", note, lambda path, again: write_view(sheet, scene.experiment, path, again))
+    _ask_for_file(
+        app,
+        heading,
+        f"{shown.view}.csv",
+        note,
+        lambda path, again: write_view(sheet, scene.experiment, path, again),
+    )
 
 
 def copy(app: Explorer) -> None:
     command = recipe.command_line(app.scene)
     app.copy_to_clipboard(command)
-    app.push_screen(Page("This command reproduces the screen (copied, if the terminal allows)", Static(printable(command), markup=False)))
+    app.push_screen(
+        Page(
+            "This command reproduces the screen (copied, if the terminal allows)",
+            Static(printable(command), markup=False),
+        )
+    )
 
 
 def help(app: Explorer) -> None:

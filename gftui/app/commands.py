@@ -59,9 +59,16 @@ _add(
 _add(
     "Tune",
     *(
-        (f"{name} {way}", key, f"Make {SYMBOLS.get(name, 'the batch')} {size}", _do(edits.turn, name, direction))
+        (
+            f"{name} {way}",
+            key,
+            f"Make {SYMBOLS.get(name, 'the batch')} {size}",
+            _do(edits.turn, name, direction),
+        )
         for name, dial in DIALS.items()
-        for key, way, size, direction in zip(dial.keys, ("down", "up"), ("smaller", "larger"), (-1, 1), strict=True)
+        for key, way, size, direction in zip(
+            dial.keys, ("down", "up"), ("smaller", "larger"), (-1, 1), strict=True
+        )
     ),
     ("type delta", "equals_sign", "Type δ", ask("setting", "delta")),
     ("type alpha", "plus", "Type α", ask("setting", "alpha")),
@@ -74,7 +81,10 @@ _add(
 _add(
     "Views",
     ("view", "v", "Choose a view", ask("view")),
-    *((f"view {name}", view.key, f"{name.capitalize()}: {view.summary}", _do(edits.view, name)) for name, view in VIEWS.items()),
+    *(
+        (f"view {name}", view.key, f"{name.capitalize()}: {view.summary}", _do(edits.view, name))
+        for name, view in VIEWS.items()
+    ),
     ("zoom", "z", "Give the view the whole screen", _do(edits.flip, "zoomed")),
     ("axis", "x", "Cost by iteration or by evaluations", _do(edits.flip, "by_evaluations")),
     ("across", "c", "Slice through the next variable", _do(edits.next_coordinates, 0)),
@@ -98,7 +108,7 @@ _add(
 )
 _add(
     "General",
-    ("go", "enter", "Start or resume what is waiting", lambda app: app.lab.approve()),
+    ("go", "enter", "Start or resume what is waiting", edits.enter),
     ("escape", "escape", "Stop the work, or back out", edits.escape),
     ("markers", "g", "Plot in braille, blocks or ASCII", edits.next_markers),
     ("theme", "G", "Dark or light theme", edits.next_theme),
@@ -108,8 +118,15 @@ _add(
 )
 _add(
     "",
-    *((key, key, "", _do(edits.arrow, *way)) for key, way in {"left": (-1, 0), "right": (1, 0), "up": (0, 1), "down": (0, -1)}.items()),
-    *((f"set {name}", "", f"Set {name}…", ask("setting", name)) for name in RUN_SETTINGS if name not in ("method", "rule")),
+    *(
+        (key, key, "", _do(edits.arrow, *way))
+        for key, way in {"left": (-1, 0), "right": (1, 0), "up": (0, 1), "down": (0, -1)}.items()
+    ),
+    *(
+        (f"set {name}", "", f"Set {name}…", ask("setting", name))
+        for name in RUN_SETTINGS
+        if name not in ("method", "rule")
+    ),
     ("set coordinates", "", "Set the variables of slices…", ask("coordinates")),
 )
 
@@ -129,13 +146,26 @@ def footer_for(scene: Scene) -> list[tuple[str, str, str]]:
 
     tune = plain("tune") * bool(tuning)
     rest = plain("view pin lesson rule edit zoom undo save export")
-    return [*lesson, *playing, *plain("function method"), *tuning, *tune, *rest, ("?", "help", "help"), *plain("quit")]
+    return [
+        *lesson,
+        *playing,
+        *plain("function method"),
+        *tuning,
+        *tune,
+        *rest,
+        ("?", "help", "help"),
+        *plain("quit"),
+    ]
 
 
 class Palette(Provider):
     def _commands(self) -> list[tuple[str, Callable[[], None]]]:
         app = cast("Explorer", self.app)
-        return [(c.help, partial(app.action_command, name)) for name, c in COMMANDS.items() if c.help and name != "palette"]
+        return [
+            (c.help, partial(app.action_command, name))
+            for name, c in COMMANDS.items()
+            if c.help and name != "palette"
+        ]
 
     async def discover(self) -> Hits:
         for text, run in self._commands():

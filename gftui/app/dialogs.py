@@ -25,18 +25,7 @@ Finish = Callable[[], object] | None  # what an answer still has to do, once its
 
 class Dialog(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss")]
-    DEFAULT_CSS = """
-    Dialog { align: center middle; background: transparent; }
-    Dialog > .box {
-        width: 96; max-width: 100%; height: auto; max-height: 100%; padding: 0 1;
-        background: $background; border: round $primary; border-title-style: bold;
-    }
-    Dialog .note { height: auto; color: $text-muted; }
-    Dialog .note.error { color: $text-error; }
-    Dialog OptionList { height: auto; max-height: 16; margin-top: 1; background: $background; text-wrap: nowrap; text-overflow: ellipsis; }
-    Dialog Grid { height: auto; grid-size: 4; grid-columns: 9 1fr 9 1fr; grid-rows: 1; grid-gutter: 0 1; margin-bottom: 1; }
-    Dialog #problem, Dialog #command { column-span: 3; }
-    """
+    CSS_PATH = "dialogs.tcss"
 
     def __init__(self, heading: str, keys: str) -> None:
         super().__init__()
@@ -120,7 +109,12 @@ class Picker(Dialog):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "move(1)"), Binding("up", "move(-1)")]
 
     def __init__(
-        self, heading: str, prompt: str, search: Callable[[str], tuple[Sequence[Choice], str]], current: str, choose: Callable[[str], Finish]
+        self,
+        heading: str,
+        prompt: str,
+        search: Callable[[str], tuple[Sequence[Choice], str]],
+        current: str,
+        choose: Callable[[str], Finish],
     ) -> None:
         super().__init__(heading, "↑↓ Enter chooses, Esc closes")
         self._search, self._current, self._choose = search, current, choose
@@ -140,24 +134,35 @@ class Picker(Dialog):
 
     def _fill(self, text: str) -> None:
         self._choices, note = self._search(text)
-        values, width = [c.value for c in self._choices], max((len(c.label) for c in self._choices), default=0)
-        self._list.set_options(Option(Text.assemble((c.label.ljust(width + 2), "bold"), printable(c.summary))) for c in self._choices)
+        values, width = (
+            [c.value for c in self._choices],
+            max((len(c.label) for c in self._choices), default=0),
+        )
+        self._list.set_options(
+            Option(Text.assemble((c.label.ljust(width + 2), "bold"), printable(c.summary)))
+            for c in self._choices
+        )
         if values:
-            self._list.highlighted = values.index(self._current) if self._current in values and not text else 0
+            self._list.highlighted = (
+                values.index(self._current) if self._current in values and not text else 0
+            )
         self.say(note or "Nothing matches." * (not values), error=not values)
 
     def action_move(self, step: int) -> None:
         (self._list.action_cursor_down if step > 0 else self._list.action_cursor_up)()
 
     def on_input_submitted(self) -> None:
-        self._list.action_select()
+        if (index := self._list.highlighted) is not None and self._choices:
+            self.answer(lambda: self._choose(self._choices[index].value))
 
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.answer(lambda: self._choose(self._choices[event.option_index].value))
+    def on_option_list_option_selected(self) -> None:
+        self.on_input_submitted()
 
 
 class Prompt(Dialog):
-    def __init__(self, heading: str, value: str, note: str, accept: Callable[[str], Finish], slow: bool = False) -> None:
+    def __init__(
+        self, heading: str, value: str, note: str, accept: Callable[[str], Finish], slow: bool = False
+    ) -> None:
         super().__init__(heading, "Enter accepts, Esc closes")
         self._input, self._accept, self._slow = Input(value, compact=True), accept, slow
         self._input.cursor_blink = False
@@ -179,13 +184,23 @@ class Field(NamedTuple):
 class Form(Dialog):
     """`accept` gets the fields that were changed."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("down", "app.focus_next"), Binding("up", "app.focus_previous")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("down", "app.focus_next"),
+        Binding("up", "app.focus_previous"),
+    ]
 
-    def __init__(self, heading: str, fields: Mapping[str, Field], accept: Callable[[dict[str, str]], Finish], typed: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        heading: str,
+        fields: Mapping[str, Field],
+        accept: Callable[[dict[str, str]], Finish],
+        typed: Mapping[str, str],
+    ) -> None:
         super().__init__(heading, "Tab moves, Enter accepts, Esc closes")
         self._fields, self._accept = fields, accept
         self._inputs = {
-            name: Input(typed.get(name, field.value), field.default, id=name, compact=True) for name, field in fields.items()
+            name: Input(typed.get(name, field.value), field.default, id=name, compact=True)
+            for name, field in fields.items()
         }
         for box in self._inputs.values():
             box.cursor_blink = False
@@ -198,11 +213,15 @@ class Form(Dialog):
         self._inputs["start"].focus()
 
     def on_descendant_focus(self) -> None:
-        if self.focused and self.focused.id in self._fields:
-            self.say(self._fields[self.focused.id].help)
+        if self.focused and (field := self._fields.get(self.focused.id or "")):
+            self.say(field.help)
 
     def on_input_submitted(self) -> None:
-        changed = {name: box.value.strip() for name, box in self._inputs.items() if box.value.strip() != self._fields[name].value}
+        changed = {
+            name: box.value.strip()
+            for name, box in self._inputs.items()
+            if box.value.strip() != self._fields[name].value
+        }
         self.answer(lambda: self._accept(changed), slow=True)
 
 

@@ -78,7 +78,11 @@ def look_ahead(lab: Lab, experiment: Experiment, last_turned: str) -> None:
     far = list(_neighbours(experiment, dials[0], 4))[4:]
     for version in (lambda e: e, jobs.reference_for):
         needed, extra = (
-            list(dict.fromkeys(jobs.essential(v) for e in group if (v := version(e)) and not lab.knows(jobs.run(v))))
+            list(
+                dict.fromkeys(
+                    jobs.essential(v) for e in group if (v := version(e)) and not lab.knows(jobs.run(v))
+                )
+            )
             for group in (near, far)
         )
         if needed:

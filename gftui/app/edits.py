@@ -30,10 +30,19 @@ def turn(app: Explorer, setting: str, direction: int) -> None:
 
 
 def arrow(app: Explorer, right: int, up: int) -> None:
-    if nudge := VIEWS[app.scene.view].hook("nudge"):
+    if app.board.dial:
+        turn(app, app.board.dial, right + up)
+    elif nudge := VIEWS[app.scene.view].hook("nudge"):
         app.show(nudge(app.scene, app.lab, right, up))
     else:
         turn(app, "delta" if right else "alpha", right + up)
+
+
+def enter(app: Explorer) -> None:
+    if app.board.dial and not app.lab.offer():
+        app.action_command(f"set {app.board.dial}")
+    else:
+        app.lab.approve()
 
 
 def tune(app: Explorer) -> None:

@@ -11,7 +11,6 @@ from contextvars import Context, copy_context
 from dataclasses import replace
 from typing import ClassVar
 
-from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.timer import Timer
 
@@ -27,6 +26,7 @@ from gftui.app.lab import Lab
 from gftui.app.pace import Pace
 from gftui.app.surfaces import Panel, Slider
 from gftui.app.themes import textual_theme
+from gftui.app.typeahead import OrderedApp
 from gftui.loading import APART, close
 from gftui.plot.palette import Look, Markers, look_for
 from gftui.plot.picture import Words
@@ -41,14 +41,18 @@ _TICK_SECONDS = 0.5
 _PLAY_SECONDS = 0.08
 
 
-class Explorer(App[None]):
+class Explorer(OrderedApp):
     TITLE = "gftui"
     CSS_PATH = "explorer.tcss"
     COMMANDS: ClassVar = {Palette}
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True)]
 
     def __init__(
-        self, scene: Scene, theme: str | None = None, markers: Markers | None = None, options: CallOptions = APART
+        self,
+        scene: Scene,
+        theme: str | None = None,
+        markers: Markers | None = None,
+        options: CallOptions = APART,
     ) -> None:
         super().__init__()
         self.scene, self.options = scene, options
@@ -83,9 +87,15 @@ class Explorer(App[None]):
     def get_default_screen(self) -> Board:
         return self.board
 
-    def on_mount(self) -> None:
+    def on_load(self) -> None:
+        """The first frame is made before the screen is laid out, so that that happens only once."""
         self._home = asyncio.get_running_loop(), copy_context()
-        self.repaint()
+        deadline = time.monotonic() + 2 * _GRACE_SECONDS
+        while True:
+            shown = self._compose_frame()
+            if not self.lab.busy or not self.lab.wait(deadline - time.monotonic()):
+                break
+        self.board.show(self.scene, shown, shown.status)
 
     def on_resize(self) -> None:
         self.repaint()
@@ -173,12 +183,10 @@ class Explorer(App[None]):
 
     def _paint(self) -> None:
         self._due = None
-        if not (self.is_running and self.board.is_mounted):
-            return
-        with self.lab.frame():
-            tuned = self._tuned()
-            scene = self.scene
-            shown = frame.compose(scene, self.lab, frame.views_for(scene, *self.size))
+        if not self.is_running:
+            return None
+        shown, scene = self._compose_frame(), self.scene
+        tuned = [("Tuning… ", Ink.STRONG)] if self.tuning else []
         busy, offer = self.lab.busy, self.lab.offer()
         grace = (self._changed_at or 0) + _GRACE_SECONDS - time.monotonic()
         if busy and grace > 0:
@@ -193,22 +201,28 @@ class Explorer(App[None]):
             self.call_after_refresh(lambda: look_ahead(self.lab, self.scene.experiment, self.last_turned))
         return None
 
-    def _tuned(self) -> Words:
-        """Adopts the tuned experiment once it has been found."""
-        if (experiment := self.tuning) is None:
-            return []
+    def _compose_frame(self) -> frame.Frame:
+        with self.lab.frame():
+            if self.tuning:
+                self._adopt_once_tuned(self.tuning)
+            return frame.compose(self.scene, self.lab, frame.views_for(self.scene, *self.size))
+
+    def _adopt_once_tuned(self, experiment: Experiment) -> None:
         calls = experiment.problem.calls
         job: Job[Tuned] = Job(
-            ("tune", experiment), lambda progress: tune(experiment, progress), calls, tuning_calls(experiment) if calls else 0, "tuning"
+            ("tune", experiment),
+            lambda progress: tune(experiment, progress),
+            calls,
+            tuning_calls(experiment) if calls else 0,
+            "tuning",
         )
         try:
             found = self.lab.get(job, whole=True)
         except Pending:
-            return [("Tuning… ", Ink.STRONG)]
+            return
         except Exception as error:
             self.tell(frame.explained(error), Ink.BAD)
         else:
             self.show(replace(self.scene, experiment=found.experiment))
             self.tell(found.message)
         self.tuning = None
-        return []

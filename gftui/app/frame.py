@@ -13,7 +13,7 @@ from gftui.plot.spec import Ink, Sheet
 from gftui.scene import Scene
 from gftui.study import Pending, Study
 from gftui.views import VIEWS
-from gftui.wording import STATUS_INKS, tally
+from gftui.wording import tally, verdict
 
 T = TypeVar("T")
 
@@ -64,7 +64,7 @@ def _guarded(make: Callable[[], T], instead: Callable[[str], T]) -> T:
 
 def compose(scene: Scene, study: Study, views: list[str]) -> Frame:
     """The run is asked for first, so that it is the first to be worked on."""
-    status = _guarded(lambda: _status(scene, study), lambda words: [(words, Ink.BAD)])
+    status = _guarded(lambda: _status(scene, study), lambda words: [(words.partition("\n")[0], Ink.BAD)])
     sheets = {name: sheet_of(name, scene, study) for name in views}
     lesson: Words = []
     if shown := scene.lesson:
@@ -87,13 +87,19 @@ def _status(scene: Scene, study: Study) -> Words:
     calls = experiment.problem.calls
     result: Result | None = study.maybe(job)
     if result and result.status != "interrupted":
-        words = [(result.message, STATUS_INKS.get(result.status, Ink.WARNING))]
-        failures = f" {counted(calls.failed, 'call')} failed; the last: {calls.last_failure}" if calls and calls.failed else ""
-        return [*words, (failures, Ink.MUTED)]
+        words = verdict(result.status, result.message)
+        failures = (
+            f" {counted(calls.failed, 'call')} failed; the last: {calls.last_failure}"
+            if calls and calls.failed
+            else ""
+        )
+        return [*words, (failures.replace("\n", " "), Ink.MUTED)]
     if calls:
         spent = result.evaluations + result.extra_evaluations if result else 0
         return [(f"Running: {tally(calls, job.calls - spent)}. Esc stops it.", Ink.MUTED)]
     if not result:
         return [("Running…", Ink.MUTED)]
-    planned = f" of {experiment.steps:,}" if experiment.descends else ""
-    return [(f"Running: iteration {result.iterations:,}{planned}, f = {number(result.mean[-1])}. Esc stops it.", Ink.MUTED)]
+    reached = f"iteration {result.iterations:,}" + (
+        f" of {experiment.steps:,}" if experiment.descends else ""
+    )
+    return [(f"Running: {reached}, f = {number(result.mean[-1])}. Esc stops it.", Ink.MUTED)]

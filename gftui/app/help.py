@@ -19,7 +19,13 @@ sliders. Sliders, plots and the footer take the mouse."""
 
 
 def key_name(key: str) -> str:
-    return key if len(key) == 1 or key in ("space", "enter", "home", "end") else "esc" if key == "escape" else str(key_to_character(key))
+    return (
+        key
+        if len(key) == 1 or key in ("space", "enter", "home", "end")
+        else "esc"
+        if key == "escape"
+        else str(key_to_character(key))
+    )
 
 
 def _rows(commands: list[Command]) -> list[tuple[str, str]]:

@@ -17,7 +17,7 @@ from core.errors import Cancelled
 from core.notation import counted
 from gftui.app.store import Outcome, Store
 from gftui.study import Job, Pending, Study
-from gftui.wording import time_for
+from gftui.wording import tally, time_for
 
 T = TypeVar("T")
 
@@ -57,7 +57,9 @@ class Lab(Study):
         with self._turn:  # so that one frame shows one moment
             yield
             self._wanted, self._asked = self._asked, {}
-            missing = [job for key, job in self._wanted.items() if not (self._store.get(key) or self._task_for(key))]
+            missing = [
+                job for key, job in self._wanted.items() if not (self._store.get(key) or self._task_for(key))
+            ]
             for task in self._tasks:
                 spare = (task.approved and task.job.black_box) or (task.ahead and not missing)
                 task.cancelled |= not (spare or self._is_wanted(task))
@@ -97,7 +99,15 @@ class Lab(Study):
     def busy(self) -> bool:
         """Whether something that is wanted is on its way."""
         with self._turn:
-            return any(self._is_wanted(task) and (task is self._current or not self._waits(task)) for task in self._live())
+            return any(
+                self._is_wanted(task) and (task is self._current or not self._waits(task))
+                for task in self._live()
+            )
+
+    def wait(self, seconds: float) -> bool:
+        """Whether it has stopped being busy by then."""
+        with self._turn:
+            return self._turn.wait_for(lambda: not self.busy, seconds)
 
     @property
     def calling(self) -> bool:
@@ -115,7 +125,9 @@ class Lab(Study):
         verb = "Stopped. Enter goes on with" if tasks[0].paused else "Enter starts"
         what = tasks[0].job.what if len(tasks) == 1 else "the rest of the screen"
         calls, black_box = sum(task.job.calls for task in tasks), tasks[0].job.black_box
-        return f"{verb} {what}" + (f": up to {counted(calls, 'call')}, about {time_for(black_box, calls)}." if black_box else ".")
+        return f"{verb} {what}" + (
+            f": up to {counted(calls, 'call')}, about {time_for(black_box, calls)}." if black_box else "."
+        )
 
     def approve(self) -> None:
         """Go ahead with what was offered, or else try again what has failed."""
@@ -174,7 +186,9 @@ class Lab(Study):
         """The frame's first job alone, so that the views beside it cost nothing unasked."""
         tasks = [self._task_for(key) for key in self._wanted]
         waiting = [t for t in tasks if t and (t.paused or (not t.approved and self._is_slow(t.job)))]
-        return [t for t in waiting if t.paused] or (waiting[:1] if waiting and waiting[0] is tasks[0] else waiting)
+        return [t for t in waiting if t.paused] or (
+            waiting[:1] if waiting and waiting[0] is tasks[0] else waiting
+        )
 
     def _excuse(self, task: _Task) -> str:
         job = task.job
@@ -183,7 +197,9 @@ class Lab(Study):
         if job.black_box and not task.approved and self._is_slow(job):
             cost = f"{counted(job.calls, 'call')}, about {time_for(job.black_box, job.calls)}"
             return f"{job.what.capitalize()} takes up to {cost}, and waits for Enter."
-        return "Working…"
+        if job.black_box and job.black_box.seconds_per_call is None:
+            return "Waiting for the function's first value."
+        return f"Working… {tally(job.black_box, 0)}." if job.black_box else "Working…"
 
     def _start(self, task: _Task) -> None:
         self._tasks.append(task)
@@ -192,7 +208,9 @@ class Lab(Study):
     def _hand_over(self) -> None:
         if self._current is None:
             ready = [task for task in self._live() if not self._waits(task)]
-            self._current = min(ready, key=lambda task: (not self._is_wanted(task), task.served), default=None)
+            self._current = min(
+                ready, key=lambda task: (not self._is_wanted(task), task.served), default=None
+            )
         self._turn.notify_all()
 
     def _await_turn(self, task: _Task) -> None:

@@ -37,7 +37,11 @@ def require_terminal() -> None:
 
 
 def launch(
-    scene: Scene, theme: str | None = None, markers: Markers | None = None, options: CallOptions = APART, choose_lesson: bool = False
+    scene: Scene,
+    theme: str | None = None,
+    markers: Markers | None = None,
+    options: CallOptions = APART,
+    choose_lesson: bool = False,
 ) -> None:
     """The caller closes the scene's problem."""
     require_terminal()

@@ -43,7 +43,9 @@ class Store:
         self.drop(key)
         size = max(_size(outcome.value), _LEAST_BYTES)
         if self._bytes + size > _MOST_BYTES:
-            for old in [old for old, (kept, _) in self._entries.items() if not (kept.precious or old in in_use)]:
+            for old in [
+                old for old, (kept, _) in self._entries.items() if not (kept.precious or old in in_use)
+            ]:
                 if self._bytes + size > _MOST_BYTES:
                     self.drop(old)
         self._entries[key] = outcome, size

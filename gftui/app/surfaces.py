@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from textual import events
-from textual.binding import Binding, BindingType
 from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
@@ -83,7 +81,9 @@ class Line(Surface):
             room -= width_of(self.aside) + 2 * bool(self.aside)
         lines = [self.words] if height == 1 else wrapped(self.words, room)
         if len(lines) > height > 0:
-            lines[height - 1 :] = [[*lines[height - 1], (" ", Ink.TEXT), *lines[height], (" " * width, Ink.TEXT)]]
+            lines[height - 1 :] = [
+                [*lines[height - 1], (" ", Ink.TEXT), *lines[height], (" " * width, Ink.TEXT)]
+            ]
         for row, line in enumerate(lines):
             picture.part(1, 0, max(room, 0), height).write_words(0, row, line)
         if height == 1 or len(lines) < height or width_of(lines[-1]) + width_of(self.aside) + 2 <= room:
@@ -153,11 +153,6 @@ class Panel(_Draggable):
 
 
 class Slider(_Draggable, can_focus=True):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left,down", "turn(-1)"),
-        Binding("right,up", "turn(1)"),
-        Binding("enter,equals_sign", "type"),
-    ]
     FOCUS_ON_CLICK = False  # the arrows stay with the view
     _VALUE_WIDTH = 9
 
@@ -183,7 +178,9 @@ class Slider(_Draggable, can_focus=True):
         picture.write(0, 0, self.look.glyphs("▸") if self.has_focus else " ", Ink.SECOND)
         picture.write(1, 0, self._name_shown, Ink.STRONG if used else Ink.FAINT)
         if len(track) > 1:
-            share = min(int(np.searchsorted(values, dial.value(self.experiment))) / max(len(values) - 1, 1), 1)
+            share = min(
+                int(np.searchsorted(values, dial.value(self.experiment))) / max(len(values) - 1, 1), 1
+            )
             picture.write(track.start, 0, "─" * len(track), Ink.FAINT)
             knob = "━" * round(share * (len(track) - 1)) + "●"
             picture.write(track.start, 0, self.look.glyphs(knob), Ink.MAIN if used else Ink.FAINT)
@@ -200,16 +197,10 @@ class Slider(_Draggable, can_focus=True):
             index = round((column - track.start) / (len(track) - 1) * (len(values) - 1))
             self.post_message(self.Moved(self.dial, values[index]))
         elif pressed:
-            self.action_type()
+            self.post_message(self.Moved(self.dial))
 
     def on_mouse_scroll_up(self) -> None:
-        self.action_turn(1)
+        self.post_message(self.Moved(self.dial, step=1))
 
     def on_mouse_scroll_down(self) -> None:
-        self.action_turn(-1)
-
-    def action_turn(self, step: int) -> None:
-        self.post_message(self.Moved(self.dial, step=step))
-
-    def action_type(self) -> None:
-        self.post_message(self.Moved(self.dial))
+        self.post_message(self.Moved(self.dial, step=-1))

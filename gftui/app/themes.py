@@ -11,7 +11,7 @@ from gftui.plot.spec import Ink
 
 def textual_theme(palette: Palette) -> Theme:
     if palette.paper is None:
-        return replace(BUILTIN_THEMES["ansi-dark"], name="gftui-ansi")
+        return replace(BUILTIN_THEMES["ansi-dark"], name="gftui-ansi", primary="ansi_cyan")
 
     def colour(code: int | None) -> str:
         return Color.from_ansi(code or 0).get_truecolor().hex

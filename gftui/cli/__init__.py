@@ -33,7 +33,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _unmistakable(word: str) -> str:
     """There are no short options but -h, so -x^2 is a formula. A space keeps click from splitting it."""
-    return "--help" if word == "-h" else f" {word}" if word[:1] == "-" and word[1:2] not in ("", "-") else word
+    return (
+        "--help" if word == "-h" else f" {word}" if word[:1] == "-" and word[1:2] not in ("", "-") else word
+    )
 
 
 def _complain(message: str, code: int) -> int:

@@ -18,6 +18,7 @@ from gftui.views import VIEWS
 Completer = Callable[[click.Context, click.Parameter, str], list[Any]]
 Sections = dict[str, list[click.Option]]
 
+_CHOICES: dict[str, Iterable[str]] = {"method": METHODS, "rule": RULES, "view": VIEWS}
 _EXAMPLES = """\b
 Examples:
   gftui                                        a live example
@@ -42,7 +43,7 @@ def _completing(names: Callable[[], Iterable[str]], or_file: bool = False) -> Co
 
 def _option(name: str, metavar: str, help: str, **more: Any) -> click.Option:
     """Without a metavar it is a flag. Values stay text here: settings are parsed in one place."""
-    choices = {"method": METHODS, "rule": RULES, "view": VIEWS}.get(name)
+    choices = _CHOICES.get(name)
     if choices or metavar in ("FILE", "DIR"):
         more["shell_complete"] = _completing(lambda: choices or (), or_file=not choices)
     more |= {"metavar": metavar} if metavar else {"is_flag": True, "default": None}
@@ -50,7 +51,11 @@ def _option(name: str, metavar: str, help: str, **more: Any) -> click.Option:
 
 
 def _options(settings: Mapping[str, Setting], *names: str) -> list[click.Option]:
-    return [_option(n, s.metavar, s.help, multiple=n == "set") for n, s in settings.items() if n in (names or settings)]
+    return [
+        _option(n, s.metavar, s.help, multiple=n == "set")
+        for n, s in settings.items()
+        if n in (names or settings)
+    ]
 
 
 _PROBLEM = _options(PROBLEM_SETTINGS, *list(PROBLEM_SETTINGS)[1:])
@@ -64,19 +69,33 @@ _CALLS = [
     _TRUST,
 ]
 _PIN = _option("pin", "SETTINGS", "A curve to compare with, as in 'delta=0.1 method=central'.", multiple=True)
-_MARKERS = _option("markers", "KIND", "braille, block or ascii.", type=click.Choice(["braille", "block", "ascii"]), envvar="GFTUI_MARKERS")
-_THEME = _option("theme", "NAME", "dark or light.", type=click.Choice(["dark", "light"]), envvar="GFTUI_THEME")
+_MARKERS = _option(
+    "markers",
+    "KIND",
+    "braille, block or ascii.",
+    type=click.Choice(["braille", "block", "ascii"]),
+    envvar="GFTUI_MARKERS",
+)
+_THEME = _option(
+    "theme", "NAME", "dark or light.", type=click.Choice(["dark", "light"]), envvar="GFTUI_THEME"
+)
 _JSON = _option("json", "", "Print one JSON object.")
 _FORCE = _option("force", "", "Replace files that exist.")
 _SAVE = _option("save", "FILE", "Save the experiment as TOML.")
 _EXPORT = _option("export", "FILE", "Write the view as .csv, .json, .png, .svg or .pdf.", multiple=True)
-_COMMON: Sections = {"Problem": _PROBLEM, "Method": _options(RUN_SETTINGS), "Programs and Python functions": _CALLS}
+_COMMON: Sections = {
+    "Problem": _PROBLEM,
+    "Method": _options(RUN_SETTINGS),
+    "Programs and Python functions": _CALLS,
+}
 
 
 class _Command(click.Command):
     """`module` does the work, in its function of the command's name."""
 
-    def __init__(self, name: str, module: str, help: str, sections: Sections, argument: click.Argument | None) -> None:
+    def __init__(
+        self, name: str, module: str, help: str, sections: Sections, argument: click.Argument | None
+    ) -> None:
         options = [option for section in sections.values() for option in section]
         super().__init__(name, params=[*[argument] * bool(argument), *options], help=help)  # type: ignore[list-item]
         self.module, self.sections, self.allow_extra_args = module, sections, True
@@ -93,19 +112,25 @@ class _Command(click.Command):
     def format_options(self, context: click.Context, formatter: click.HelpFormatter) -> None:
         for title, options in self.sections.items():
             with formatter.section(title):
-                formatter.write_dl([record for option in options if (record := option.get_help_record(context))])
+                formatter.write_dl(
+                    [record for option in options if (record := option.get_help_record(context))]
+                )
 
 
 class _Group(click.Group):
     def parse_args(self, context: click.Context, words: list[str]) -> list[str]:
         """Anything that does not begin with a command is for the explorer."""
         own = words and (words[0] in self.commands or words[0] in ("--help", "--version"))
-        return super().parse_args(context, words if own or (context.resilient_parsing and not words) else ["explore", *words])
+        return super().parse_args(
+            context, words if own or (context.resilient_parsing and not words) else ["explore", *words]
+        )
 
     def shell_complete(self, context: click.Context, begun: str) -> list[Any]:
         explore = self.commands["explore"]
         problems = explore.params[0].shell_complete(context, begun) if begun[:1] != "-" else []
-        commands = super().shell_complete(context, begun) + explore.shell_complete(explore.make_context("", []), begun)
+        commands = super().shell_complete(context, begun) + explore.shell_complete(
+            explore.make_context("", []), begun
+        )
         return commands + [item for item in problems if item.type != "file" or not commands]
 
     def list_commands(self, context: click.Context) -> list[str]:
@@ -116,7 +141,13 @@ class _Group(click.Group):
         self.commands["explore"].format_options(context, formatter)
 
 
-@click.group(cls=_Group, epilog=_EXAMPLES, options_metavar="[COMMAND] [PROBLEM]", subcommand_metavar="[OPTIONS]", context_settings={"max_content_width": 110})
+@click.group(
+    cls=_Group,
+    epilog=_EXAMPLES,
+    options_metavar="[COMMAND] [PROBLEM]",
+    subcommand_metavar="[OPTIONS]",
+    context_settings={"max_content_width": 110},
+)
 @click.version_option(package_name="gftui", message="gftui %(version)s")
 def gftui() -> None:
     """Explore optimisation without exact derivatives: see what δ does, and choose it.
@@ -156,7 +187,9 @@ for command in (
         _COMMON
         | {
             "Method": [
-                click.Option(["--at", "--start", "start"], metavar="X", help="The point, as in -1.25,0.5 or a=1,b=2."),
+                click.Option(
+                    ["--at", "--start", "start"], metavar="X", help="The point, as in -1.25,0.5 or a=1,b=2."
+                ),
                 _option("method", "NAME", "auto, or an estimator. Default: auto, or forward with --delta."),
                 _option("delta", "δ", "The step of a difference. Default: auto."),
                 *_options(RUN_SETTINGS, "bounds", "budget", "seed", "noise"),
@@ -184,9 +217,22 @@ for command in (
         "lesson",
         "explore",
         "Open a guided lesson, by name, number or path.",
-        {"Options": [_option("print", "", "Print the lesson in place of opening it."), _THEME, _MARKERS, _TRUST]},
+        {
+            "Options": [
+                _option("print", "", "Print the lesson in place of opening it."),
+                _THEME,
+                _MARKERS,
+                _TRUST,
+            ]
+        },
         click.Argument(["name"], required=False, shell_complete=_completing(_lesson_names, True)),
     ),
-    _Command("list", "listing", "List the functions, methods, rules, views and lessons.", {"Options": [_JSON]}, None),
+    _Command(
+        "list",
+        "listing",
+        "List the functions, methods, rules, views and lessons.",
+        {"Options": [_JSON]},
+        None,
+    ),
 ):
     gftui.add_command(command)

@@ -54,10 +54,13 @@ def _summary(experiment: Experiment, found: Appraisal) -> list[Words]:
     rough |= {"best δ central": automatic.delta, "forward": automatic.forward_delta, "noise": automatic.noise}
     columns |= {name: [float(f"{value:.2g}") for value in values] for name, values in rough.items()}
     columns["status"] = list(found.status)
-    spent = counted(found.evaluations, "evaluation") + f", and {found.extra_evaluations:,} to find the error" * bool(found.extra_evaluations)
+    spent = counted(
+        found.evaluations, "evaluation"
+    ) + f", and {found.extra_evaluations:,} to find the error" * bool(found.extra_evaluations)
+    where = f"f = {number(automatic.cost, 12)} at {point(problem.names, experiment.start, 12)}"
     return [
         [(problem.reading, Ink.STRONG)],
-        [(f"f = {number(automatic.cost, 12)} at {point(problem.names, experiment.start, 12)}; {experiment.method} took {spent}", Ink.TEXT)],
+        [(f"{where}; {experiment.method} took {spent}", Ink.TEXT)],
         *table_lines(Table(tuple(columns), tuple(zip(*columns.values(), strict=True))), digits=12),
         *[[(found.message, Ink.WARNING)]] * bool(found.message),
     ]

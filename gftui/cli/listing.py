@@ -14,14 +14,19 @@ from gftui.views import VIEWS
 
 def list_command(arguments: Arguments) -> int:
     sections = {
-        "functions": {n: f"{b.reading}: {b.teaches}" + " (any --dim)" * b.scalable for n, b in BUILTINS.items()},
+        "functions": {
+            n: f"{b.reading}: {b.teaches}" + " (any --dim)" * b.scalable for n, b in BUILTINS.items()
+        },
         "methods": METHODS,
         "rules": {name: rule.summary for name, rule in RULES.items()},
         "views": {name: view.summary for name, view in VIEWS.items()},
         "lessons": titles(),
     }
     if "json" in arguments:
-        listed = {kind: [{"name": n, "summary": s} for n, s in entries.items()] for kind, entries in sections.items()}
+        listed = {
+            kind: [{"name": n, "summary": s} for n, s in entries.items()]
+            for kind, entries in sections.items()
+        }
         print(json.dumps(listed))
     else:
         print_sections(sections)

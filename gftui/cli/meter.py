@@ -21,7 +21,9 @@ _TERMINAL_SECONDS, _LOG_SECONDS = 0.5, 5.0
 class Meter(Generic[T]):
     """A `Progress`. `share` says how much of the work a partial value stands for, and the best cost in it."""
 
-    def __init__(self, problem: Problem, calls: int, share: Callable[[T], tuple[float, float]] | None = None) -> None:
+    def __init__(
+        self, problem: Problem, calls: int, share: Callable[[T], tuple[float, float]] | None = None
+    ) -> None:
         self.latest: Callable[[], T] | None = None
         self._calls, self._planned, self._share = problem.calls, calls, share
         self._on_terminal = sys.stderr.isatty()

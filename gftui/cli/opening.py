@@ -32,8 +32,12 @@ def call_options(arguments: Arguments) -> CallOptions:
         jobs = as_count(arguments.get("jobs", 1))
     with naming("timeout"):
         timeout = as_number(arguments["timeout"]) if "timeout" in arguments else None
-    journal, resume = (path_of(arguments[key]).absolute() if key in arguments else None for key in ("journal", "resume"))
-    return CallOptions(jobs, arguments.get("scheduler"), None, timeout, journal, resume, keep_journal=True, isolate=True)
+    journal, resume = (
+        path_of(arguments[key]).absolute() if key in arguments else None for key in ("journal", "resume")
+    )
+    return CallOptions(
+        jobs, arguments.get("scheduler"), None, timeout, journal, resume, keep_journal=True, isolate=True
+    )
 
 
 def ask_before_running(recipe: Recipe, origin: object, arguments: Arguments) -> None:
@@ -50,13 +54,19 @@ def ask_before_running(recipe: Recipe, origin: object, arguments: Arguments) -> 
 
 
 def _among(arguments: Arguments, names: Mapping[str, object]) -> dict[str, object]:
-    return {name: ",".join(value) if name == "set" else value for name, value in arguments.items() if name in names}
+    return {
+        name: ",".join(value) if name == "set" else value
+        for name, value in arguments.items()
+        if name in names
+    }
 
 
 @contextmanager
 def opened(arguments: Arguments, recipe: Recipe | None = None) -> Iterator[Scene]:
     """Flags override what a saved file says."""
-    source, run, screen = (_among(arguments, names) for names in (PROBLEM_SETTINGS, RUN_SETTINGS, SCREEN_SETTINGS))
+    source, run, screen = (
+        _among(arguments, names) for names in (PROBLEM_SETTINGS, RUN_SETTINGS, SCREEN_SETTINGS)
+    )
     later: Values = {}
     if recipe is None and saved.is_saved(arguments.get("problem", "")):
         path = path_of(str(source.pop("problem")))

@@ -43,7 +43,12 @@ def show(sheet: Sheet, arguments: Arguments) -> None:
     tall = any(plot.field or plot.square for plot in sheet.plots) or len(sheet.plots) > 1
     height = (24 if tall else 15) + (len(sheet.table.rows) + 1 if sheet.table else 0)
     picture, _ = paint(sheet, min(console.width, _WIDEST), height, look)
-    console.print(Segments([s for row in range(height) for s in (*picture.segments(row, look.palette), Segment.line())]), end="")
+    console.print(
+        Segments(
+            [s for row in range(height) for s in (*picture.segments(row, look.palette), Segment.line())]
+        ),
+        end="",
+    )
 
 
 def check_exports(arguments: Arguments) -> None:
@@ -59,5 +64,9 @@ def export_if_asked(sheet: Sheet, experiment: Experiment, arguments: Arguments) 
 
 def interrupted(parting: str, arguments: Arguments) -> int:
     message = f"Interrupted. {parting}".strip()
-    print(strict_json({"status": "interrupted", "message": message}) if "json" in arguments else printable(message))
+    print(
+        strict_json({"status": "interrupted", "message": message})
+        if "json" in arguments
+        else printable(message)
+    )
     return INTERRUPTED

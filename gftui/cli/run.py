@@ -19,7 +19,7 @@ from gftui.plot.table import table_lines
 from gftui.scene import Scene
 from gftui.study import Immediate
 from gftui.views import VIEWS
-from gftui.wording import parting, STATUS_INKS, headline, named
+from gftui.wording import headline, named, parting, verdict
 
 
 def run_command(arguments: Arguments) -> int:
@@ -45,7 +45,9 @@ def _share(result: Result) -> tuple[float, float]:
     experiment = result.experiment
     if experiment.descends:
         return result.iterations / max(experiment.steps, 1), result.best_cost
-    return (result.costs.shape[1] - 1 + result.evaluations / experiment.solver_budget) / experiment.run_count, result.best_cost
+    return (
+        result.costs.shape[1] - 1 + result.evaluations / experiment.solver_budget
+    ) / experiment.run_count, result.best_cost
 
 
 def _draw(scene: Scene, study: Immediate, arguments: Arguments) -> None:
@@ -59,20 +61,34 @@ def _draw(scene: Scene, study: Immediate, arguments: Arguments) -> None:
     output.export_if_asked(sheet, scene.experiment, arguments)
 
 
-def _cut_short(experiment: Experiment, meter: Meter[Result], error: BaseException, arguments: Arguments) -> int:
+def _cut_short(
+    experiment: Experiment, meter: Meter[Result], error: BaseException, arguments: Arguments
+) -> int:
     """Report what there is. A failure is raised again, for its message and exit code."""
     failed, problem = isinstance(error, FunctionError), experiment.problem
     if problem.calls:
         problem.calls.cancel()
     message = str(error) if failed else f"Interrupted. {parting(problem)}".strip()
-    result = meter.latest and replace(meter.latest(), status="failed" if failed else "interrupted", message=message)
+    result = meter.latest and replace(
+        meter.latest(), status="failed" if failed else "interrupted", message=message
+    )
     if result and problem.calls and problem.calls.best and not experiment.noise:
         result = replace(result, best_cost=problem.calls.best[0], best_x=problem.calls.best[1])
     if "json" in arguments:
         cost, x = (problem.calls and problem.calls.best) or (None, None)
-        bare = {"names": problem.names, "x": x, "cost": cost, "best_x": x, "best_cost": cost, "iterations": 0}
+        bare: dict[str, object] = {
+            "names": problem.names,
+            "x": x,
+            "cost": cost,
+            "best_x": x,
+            "best_cost": cost,
+            "iterations": 0,
+        }
         bare |= {"status": "failed" if failed else "interrupted", "message": message}
-        bare |= {"evaluations": problem.calls.made if problem.calls else 0, "history": {"cost_mean": [], "cost_std": []}}
+        bare |= {
+            "evaluations": problem.calls.made if problem.calls else 0,
+            "history": {"cost_mean": [], "cost_std": []},
+        }
         print(strict_json(_fields(experiment, result) if result else bare))
     elif not failed:
         output.say(_summary(experiment, result) if result else [[(message, Ink.WARNING)]])
@@ -83,8 +99,14 @@ def _cut_short(experiment: Experiment, meter: Meter[Result], error: BaseExceptio
 
 def _fields(experiment: Experiment, result: Result) -> dict[str, object]:
     problem = experiment.problem
-    fields: dict[str, object] = {"reading": problem.reading, "names": problem.names, "method": experiment.method}
-    fields |= {name: getattr(experiment, name) if experiment.uses(name) else None for name in ("delta", "alpha")}
+    fields: dict[str, object] = {
+        "reading": problem.reading,
+        "names": problem.names,
+        "method": experiment.method,
+    }
+    fields |= {
+        name: getattr(experiment, name) if experiment.uses(name) else None for name in ("delta", "alpha")
+    }
     fields |= {} if result.delta is None else {"delta": result.delta}
     names = "x cost best_x best_cost status message iterations evaluations extra_evaluations"
     fields |= {name: getattr(result, name) for name in names.split()}
@@ -93,7 +115,9 @@ def _fields(experiment: Experiment, result: Result) -> dict[str, object]:
         fields |= {"failed_calls": calls.failed, "replayed_calls": calls.replayed}
         fields["journal"] = calls.journal_path and str(calls.journal_path)
     if problem.fit:
-        fields |= vars(problem.fit.summary(result.x)) | {"columns": [problem.fit.response, *problem.fit.predictors]}
+        fields |= vars(problem.fit.summary(result.x)) | {
+            "columns": [problem.fit.response, *problem.fit.predictors]
+        }
     return fields | {"history": {"cost_mean": result.mean, "cost_std": result.std}}
 
 
@@ -102,14 +126,20 @@ def _summary(experiment: Experiment, result: Result) -> list[Words]:
     lines: list[Words] = [[(headline(experiment), Ink.STRONG)]]
     if named(problem) and not problem.calls:
         lines.append([(f"f = {problem.reading}", Ink.MUTED)])
-    lines.append([(result.message, STATUS_INKS.get(result.status, Ink.WARNING))])
-    facts = {"first run" if runs > 1 else "end": f"f = {number(result.cost, 8)} at {point(problem.names, result.x, 8, 12)}"}
+    lines.append(verdict(result.status, result.message))
+    facts = {
+        "first run"
+        if runs > 1
+        else "end": f"f = {number(result.cost, 8)} at {point(problem.names, result.x, 8, 12)}"
+    }
     if not np.array_equal(result.best_x, result.x) and number(result.best_cost) != number(result.cost):
         facts["best"] = f"f = {number(result.best_cost, 8)} at {point(problem.names, result.best_x, 8, 12)}"
     if result.delta is not None:
         facts["δ"] = point(problem.names, result.delta, 2)
     facts["work"] = f"{counted(result.iterations, 'iteration')}, {counted(result.evaluations, 'evaluation')}"
-    facts["work"] += f", and {result.extra_evaluations:,} to record and check" * bool(result.extra_evaluations)
+    facts["work"] += f", and {result.extra_evaluations:,} to record and check" * bool(
+        result.extra_evaluations
+    )
     if (calls := problem.calls) and calls.replayed:
         facts["work"] += f" ({calls.replayed:,} replayed)"
     if calls and calls.failed:
@@ -120,7 +150,12 @@ def _summary(experiment: Experiment, result: Result) -> list[Words]:
 
         fit = problem.fit.summary(result.x)
         facts.pop("end", None)
-        facts["fit"] = f"residual sum of squares {number(fit.rss, 10)}, {counted(fit.rows, 'row')}, {fit.degrees_of_freedom:,} degrees of freedom"
+        size = f"{counted(fit.rows, 'row')}, {fit.degrees_of_freedom:,} degrees of freedom"
+        facts["fit"] = f"residual sum of squares {number(fit.rss, 10)}, {size}"
         table = table_lines(parameter_table(problem.names, result.x, fit), digits=8)
     width = max(map(len, facts)) + 2
-    return [*lines, *([(name.ljust(width), Ink.MUTED), (fact, Ink.TEXT)] for name, fact in facts.items()), *table]
+    return [
+        *lines,
+        *([(name.ljust(width), Ink.MUTED), (fact, Ink.TEXT)] for name, fact in facts.items()),
+        *table,
+    ]

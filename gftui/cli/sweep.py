@@ -13,7 +13,7 @@ from gftui.plot.numbers import strict_json
 from gftui.plot.spec import Ink
 from gftui.settings import naming
 from gftui.views.sweep import map_job, map_sheet
-from gftui.wording import parting, method_of
+from gftui.wording import method_of, parting
 
 
 def sweep_command(arguments: Arguments) -> int:
@@ -39,7 +39,16 @@ def sweep_command(arguments: Arguments) -> int:
             cells = {"cost": found.costs, "diverged": found.diverged, "done": found.done}
             print(strict_json(vars(found.grid) | cells | {"best": best, "message": message}))
         else:
-            output.say([[(f"{problem.reading}: {method_of(experiment)}, {experiment.steps:,} iterations", Ink.STRONG)]])
+            output.say(
+                [
+                    [
+                        (
+                            f"{problem.reading}: {method_of(experiment)}, {experiment.steps:,} iterations",
+                            Ink.STRONG,
+                        )
+                    ]
+                ]
+            )
             output.show(sheet, arguments)
             output.say([[(message, Ink.WARNING)]] * (found.done < 1))
         if found.done < 1:

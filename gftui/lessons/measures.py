@@ -13,7 +13,7 @@ from core.errors import InputError, suggestion
 from core.problem import Problem
 from gftui.loading import load, names_code
 from gftui.parsing import as_name, as_number, as_text
-from gftui.recipe import pinned
+from gftui.recipe import UNSET, pinned
 from gftui.scene import Scene
 from gftui.settings import RUN_SETTINGS, Values, naming, parsed
 from gftui.study import Study
@@ -109,7 +109,9 @@ def measure_from(value: object, earlier: Mapping[str, Measure]) -> Measure:
         formula = formula_problem(f"0 + ({value})")
         for name in formula.names:
             if name not in MEASURES and name not in earlier:
-                raise InputError(f"no measure '{name}' comes before it.{suggestion(name, [*MEASURES, *earlier])}")
+                raise InputError(
+                    f"no measure '{name}' comes before it.{suggestion(name, [*MEASURES, *earlier])}"
+                )
         return Measure(formula=formula)
     if not isinstance(value, dict) or "of" not in value:
         raise InputError('expected a formula in quotes, or a table such as { of = "cost", method = "exact" }')
@@ -124,7 +126,7 @@ def measure_from(value: object, earlier: Mapping[str, Measure]) -> Measure:
         if source and names_code(source):
             raise InputError("a measure can use a built-in function or a formula, but no code")
         problem = load(source).problem if source else None
-    parsed(changes, RUN_SETTINGS)
+    parsed({name: value for name, value in changes.items() if value != UNSET}, RUN_SETTINGS)
     return Measure(kind, changes, problem, within)
 
 

@@ -50,7 +50,9 @@ def _drawn(layers: tuple[Layer, ...], columns: int, rows: int, markers: Markers)
     figure.axes(False)
     for ink, x, y, joined in layers:
         shape = {"braille": "braille", "block": "hd", "ascii": ascii_marker(ink)}[markers]
-        signal = figure.signal(list(x), list(y), marker=plotext.marker(shape, plotext.pixel(_FIRST_CODE + ink)))
+        signal = figure.signal(
+            list(x), list(y), marker=plotext.marker(shape, plotext.pixel(_FIRST_CODE + ink))
+        )
         if any(joined):
             signal.lines()
             for index in (index for index, join in enumerate(joined) if not join):
@@ -65,7 +67,9 @@ def frame(columns: int, rows: int, x_ticks: Ticks, y_ticks: Ticks) -> Picture:
     width, height = columns + 2 + len(y_ticks[0][1]), rows + 3
     figure = _figure(width, height, (columns, x_ticks), (rows, y_ticks))
     picture = _read(figure.build().string(), width, height)
-    picture.ink[...] = np.where((picture.chars >= ord("─")) & (picture.chars <= ord("╿")), Ink.FAINT, Ink.MUTED)
+    picture.ink[...] = np.where(
+        (picture.chars >= ord("─")) & (picture.chars <= ord("╿")), Ink.FAINT, Ink.MUTED
+    )
     return picture
 
 
@@ -85,8 +89,8 @@ def _read(text: str, width: int, height: int) -> Picture:
     pieces = _COLOUR.split(text.replace("\n", ""))
     inks = [Ink.TEXT, *map(_ink, pieces[1::2])]
     picture = Picture(width, height)
-    picture.chars.flat = np.frombuffer("".join(pieces[::2]).encode("utf-32-le"), "<u4")
-    picture.ink.flat = np.repeat(inks, [len(piece) for piece in pieces[::2]])
+    picture.chars[...] = np.frombuffer("".join(pieces[::2]).encode("utf-32-le"), "<u4").reshape(height, width)
+    picture.ink[...] = np.repeat(inks, [len(piece) for piece in pieces[::2]]).reshape(height, width)
     return picture
 
 

@@ -9,7 +9,7 @@ from core.problem import Array, Rows
 from gftui.plot import canvas, geometry
 from gftui.plot.heat import paint_cells
 from gftui.plot.labels import Labeller
-from gftui.plot.palette import BAND, DOTS_PER_CELL, Look, ascii_marker
+from gftui.plot.palette import BAND, DOTS_PER_CELL, Look, Markers, ascii_marker
 from gftui.plot.picture import BLANK, Picture
 from gftui.plot.scale import Memory, Scale, scales
 from gftui.plot.spec import Curve, Field, Ink, Plot
@@ -46,10 +46,14 @@ def paint_plot(picture: Picture, plot: Plot, look: Look, memory: Memory | None =
     y_ticks = y.ticks(min(rows // 2 + 1, 4 + rows // 6))
     if y.axis.floored and y_ticks and y_ticks[0][0] < 1e-9 and any(_sinks(c.y, y) for c in plot.curves):
         y_ticks[0] = (0, "≤" + y_ticks[0][1])
-    margin = min(max(_LABEL_WIDTH + y.axis.floored, *(len(label) for _, label in y_ticks), 0), picture.width // 3)
+    margin = min(
+        max(_LABEL_WIDTH + y.axis.floored, *(len(label) for _, label in y_ticks), 0), picture.width // 3
+    )
     area = Area(margin + 1, 1, picture.width - margin - 2, rows, x, y)
     painter = _Painter(picture.part(area.column, area.row, area.width, area.height), area, look)
-    picture.cells[...] = painter.frame([(at, label.rjust(margin)) for at, label in y_ticks if len(label) <= margin]).cells
+    picture.cells[...] = painter.frame(
+        [(at, label.rjust(margin)) for at, label in y_ticks if len(label) <= margin]
+    ).cells
     picture.part(0, 0, picture.width - 1, 1).write(area.column, 0, f" {plot.title} ", Ink.STRONG)
     painter.paint(plot)
     return area
@@ -71,9 +75,9 @@ class _Painter:
 
     def frame(self, y_ticks: list[tuple[float, str]]) -> Picture:
         width, x_ticks = self.picture.width, self.x.ticks(2)
-        for most in range(min(width // 7, 4 + width // 16), 2, -1):
+        for most in range(min(width // 5, 4 + width // 16), 2, -1):
             ticks = self.x.ticks(most)
-            if len(ticks) * (3 + max((len(label) for _, label in ticks), default=0)) <= width:
+            if len(ticks) * (2 + max((len(label) for _, label in ticks), default=0)) <= width:
                 x_ticks = ticks
                 break
         # Without a label on an axis plotext would give its margin to the canvas.
@@ -98,7 +102,6 @@ class _Painter:
         for mark, (columns, rows) in zip(plot.marks, spots, strict=True):
             if len(columns) and mark.symbol:
                 picture.write(columns[0], rows[0], look.glyphs(mark.symbol), mark.ink)
-                picture.paper[rows[0], columns[0]] = 0
                 labeller.reserve(columns[0], rows[0])
         for guide, cells in zip(plot.guides, guides, strict=True):
             labeller.place(guide.label, guide.ink, *cells)
@@ -138,7 +141,7 @@ class _Painter:
         """A tint behind the curve or, where there are too few colours for that, its two edges."""
         assert curve.band
         if not self.look.palette.tints:
-            return [(Ink.FAINT, self._dots(Curve("", curve.x, edge, stroke="dotted"))) for edge in curve.band]
+            return [(Ink.FAINT, self._dots(Curve("", curve.x, edge, stroke="sparse"))) for edge in curve.band]
         width, height = self.picture.width, self.picture.height
         along, middles = self.x.fraction(curve.x), (np.arange(width) + 0.5) / width
         if len(along):
@@ -150,6 +153,7 @@ class _Painter:
 
 @lru_cache(maxsize=4)
 def _contours(field: Field, x: Scale, y: Scale, columns: int, rows: int, look: Look) -> Picture:
-    across, down = DOTS_PER_CELL[look.markers]
+    markers: Markers = "braille" if look.markers == "braille" else "ascii"  # blocks would drown the paths
+    across, down = DOTS_PER_CELL[markers]
     dots = geometry.contours(field, x, y, columns * across, rows * down)
-    return canvas.draw([(Ink.FAINT, dots)], columns, rows, look.markers)
+    return canvas.draw([(Ink.FAINT, dots)], columns, rows, markers)

@@ -12,14 +12,14 @@ from matplotlib.figure import Figure
 
 from core.problem import Array
 from gftui.plot.heat import heat_range
-from gftui.plot.table import shown
 from gftui.plot.scale import Scale, scales
 from gftui.plot.spec import SERIES, Field, Ink, Plot, Sheet, Table
+from gftui.plot.table import shown
 
 _OKABE_ITO = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#8c7a00", "#d55e00", "#56b4e9")
 _COLOURS = dict(zip(SERIES, _OKABE_ITO, strict=True)) | {Ink.STRONG: "black", Ink.FAINT: "#bbbbbb"}
 _GREY = "#555555"
-_LINES = {"solid": "-", "dashed": "--", "dotted": ":", "points": "none"}
+_LINES = {"solid": "-", "dashed": "--", "dotted": ":", "sparse": ":", "points": "none"}
 _SYMBOLS = {"◆": "D", "✚": "P", "▸": ">"}
 _MANY_POINTS = 5000  # drawn as an image, even in a vector figure
 
@@ -52,7 +52,9 @@ def _draw(axes: Axes, plot: Plot) -> None:
     x, y = scales(plot)
     axes.set(title=plot.title, xlabel=plot.x.label, ylabel=plot.y.label)
     axes.set(xscale="log" if plot.x.log else "linear", yscale="log" if plot.y.log else "linear")
-    axes.set(xlim=(x.value(0), x.value(1)), ylim=(y.value(0), y.value(1)), aspect=1 if plot.square else "auto")
+    axes.set(
+        xlim=(x.value(0), x.value(1)), ylim=(y.value(0), y.value(1)), aspect=1 if plot.square else "auto"
+    )
     for axis, scale in ((axes.xaxis, x), (axes.yaxis, y)):
         ticks = scale.ticks(8)
         axis.set_ticks([scale.value(at) for at, _ in ticks], [label for _, label in ticks])
@@ -71,7 +73,13 @@ def _draw(axes: Axes, plot: Plot) -> None:
             axes.fill_between(curve.x, low, high, color=colour, alpha=0.2, linewidth=0, rasterized=True)
     for guide in plot.guides:
         line = axes.axvline if guide.axis == "x" else axes.axhline
-        line(guide.at, color=_COLOURS.get(guide.ink, _GREY), linestyle="-.", linewidth=0.8, label=f" {guide.label}")
+        line(
+            guide.at,
+            color=_COLOURS.get(guide.ink, _GREY),
+            linestyle="-.",
+            linewidth=0.8,
+            label=f" {guide.label}",
+        )
     for mark in plot.marks:
         colour, at = _COLOURS.get(mark.ink, _GREY), (mark.x, float(_placed(np.float64(mark.y), y)))  # type: ignore[arg-type]
         if mark.symbol:
@@ -86,10 +94,15 @@ def _field(axes: Axes, field: Field) -> None:
     values = np.ma.masked_invalid(field.values)
     if field.levels is not None:
         if len(field.levels):
-            axes.contour(field.x, field.y, values, field.levels, colors="#bbbbbb", linewidths=0.6, linestyles="-")
+            axes.contour(
+                field.x, field.y, values, field.levels, colors="#bbbbbb", linewidths=0.6, linestyles="-"
+            )
         return
     low, high, log = heat_range(field.values)
-    edges = [np.geomspace(v[0] / (v[1] / v[0]) ** 0.5, v[-1] * (v[1] / v[0]) ** 0.5, len(v) + 1) for v in (field.x, field.y)]
+    edges = [
+        np.geomspace(v[0] / (v[1] / v[0]) ** 0.5, v[-1] * (v[1] / v[0]) ** 0.5, len(v) + 1)
+        for v in (field.x, field.y)
+    ]
     norm = (LogNorm if log else Normalize)(low, high)
     mesh = axes.pcolormesh(*edges, np.maximum(values, low), norm=norm, cmap="viridis_r", rasterized=True)
     bar = axes.figure.colorbar(mesh, ax=axes, label=field.label, format="%.3g")

@@ -9,7 +9,7 @@ from gftui.plot.scale import Scale
 from gftui.plot.spec import Field, Stroke
 
 _MOST = 2500  # segments or dashes of one curve; more could not be told apart
-_PATTERNS = {"dashed": (5, 8), "dotted": (1, 3)}  # so many dots on, in every so many
+_PATTERNS = {"dashed": (4, 6), "dotted": (1, 2), "sparse": (1, 4)}  # so many dots on, in every so many
 
 
 class Dots(NamedTuple):

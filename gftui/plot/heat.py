@@ -56,4 +56,9 @@ def heat_key(field: Field, look: Look) -> Words:
     if not look.palette.tints:
         ramp = [(look.glyphs(SHADES), Ink.TEXT)]
     crossed = [(look.glyphs("  × "), Ink.BAD), ("diverged", Ink.MUTED)]
-    return [(f"{field.label} {number(low, 2)} ", Ink.MUTED), *ramp, (f" {number(high, 2)}", Ink.MUTED), *crossed]
+    return [
+        (f"{field.label} {number(low, 2)} ", Ink.MUTED),
+        *ramp,
+        (f" {number(high, 2)}", Ink.MUTED),
+        *crossed,
+    ]

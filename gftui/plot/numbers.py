@@ -19,8 +19,11 @@ def strict_json(value: object) -> str:
 
 def _plain(value: object) -> object:
     if isinstance(value, np.ndarray | np.generic):
-        whole = value.dtype.kind != "f" or np.isfinite(value).all()
-        return value.tolist() if whole else np.where(np.isfinite(value), value.astype(object), None).tolist()  # type: ignore[call-overload]
+        if value.dtype.kind != "f" or np.isfinite(value).all():
+            return value.tolist()
+        entries = np.array(value, object)
+        entries[~np.isfinite(value)] = None
+        return entries.tolist()
     if isinstance(value, dict):
         return {key: _plain(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple):
@@ -31,7 +34,10 @@ def _plain(value: object) -> object:
 def _series(plot: Plot) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each with columns of one length."""
     for curve in plot.curves:
-        yield curve.label, {"x": curve.x, "y": curve.y} | dict(zip(("low", "high"), curve.band or (), strict=False))
+        yield (
+            curve.label,
+            {"x": curve.x, "y": curve.y} | dict(zip(("low", "high"), curve.band or (), strict=False)),
+        )
     if field := plot.field:
         x, y = np.meshgrid(field.x, field.y)
         flags = {} if field.diverged is None else {"diverged": field.diverged.ravel()}
@@ -55,22 +61,34 @@ def as_json(sheet: Sheet) -> bytes:
 
 def as_csv(sheet: Sheet) -> bytes:
     """A row for each point, and then those of the table, which has columns of its own."""
-    blocks = [({"plot": plot.title, "series": label}, columns) for plot in sheet.plots for label, columns in _series(plot)]
+    blocks = [
+        ({"plot": plot.title, "series": label}, columns)
+        for plot in sheet.plots
+        for label, columns in _series(plot)
+    ]
     if table := sheet.table:
         names = ("series", *table.columns[1:])
-        columns = zip(names, zip(*table.rows, strict=True), strict=False)
-        blocks.append(({"plot": "table"}, {name: [_inert(value) for value in column] for name, column in columns}))
+        named = zip(names, zip(*table.rows, strict=True), strict=False)
+        blocks.append(
+            ({"plot": "table"}, {name: [_inert(value) for value in column] for name, column in named})
+        )
     header = list(dict.fromkeys(name for same, columns in blocks for name in (*same, *columns)))
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(map(_inert, header))
     for same, columns in blocks:
         count = len(next(iter(columns.values()), ()))
-        cells: list[Any] = [_plain(columns[name]) if name in columns else [_inert(same.get(name))] * count for name in header]
+        cells: list[Any] = [
+            _plain(columns[name]) if name in columns else [_inert(same.get(name))] * count for name in header
+        ]
         writer.writerows(zip(*cells, strict=True))
     return text.getvalue().encode("utf-8-sig")  # without the mark, Excel misreads δ
 
 
 def _inert(value: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+    return (
+        f"'{value}"
+        if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+        else value
+    )

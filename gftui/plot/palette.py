@@ -37,7 +37,7 @@ class Palette:
 
 DARK = Palette((252, 231, 246, 240, 42, 214, 203, 250, 75, 214, 42, 175, 227, 202, 141), 234, 237)
 LIGHT = Palette((235, 16, 241, 248, 29, 130, 160, 240, 26, 166, 29, 126, 100, 124, 55), 231, 254)
-ANSI = Palette((None, None, None, None, 2, 3, 1, None, 6, 3, 2, 5, 4, 1, None))
+ANSI = Palette((None, None, None, None, 2, 3, 1, None, 6, 3, 2, 5, 12, 1, None))
 PLAIN = Palette((None,) * len(Ink))
 
 

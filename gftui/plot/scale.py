@@ -47,7 +47,9 @@ class Scale:
             powers = _multiples(self.low, self.high, most, whole=True, steps=(1, 2, 3, 4, 5))
             return [((k - self.low) / (self.high - self.low), f"1e{k:.0f}" if k else "1") for k in powers]
         if self.axis.log and self.high - self.low >= 1:
-            values = [m * 10.0**k for k in range(math.floor(self.low), math.ceil(self.high) + 1) for m in (1, 3)]
+            values = [
+                m * 10.0**k for k in range(math.floor(self.low), math.ceil(self.high) + 1) for m in (1, 3)
+            ]
         else:
             values = _multiples(self.value(0), self.value(1), most, self.axis.whole)
         digits = next((d for d in range(1, 17) if _tell_apart(values, d)), 17)
@@ -60,7 +62,9 @@ def _tell_apart(values: list[float], digits: int) -> bool:
     return all(abs(float(f"{value:.{digits}g}") - value) <= 0.01 * step for value in values)
 
 
-def _multiples(low: float, high: float, most: int, whole: bool, steps: tuple[int, ...] = (1, 2, 5)) -> list[float]:
+def _multiples(
+    low: float, high: float, most: int, whole: bool, steps: tuple[int, ...] = (1, 2, 5)
+) -> list[float]:
     """Those of the smallest round step that gives at most `most` of them."""
     if not high - low > 1e-305:
         return [low]

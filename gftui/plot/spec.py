@@ -29,7 +29,7 @@ class Ink(IntEnum):
 
 
 SERIES = tuple(ink for ink in Ink if ink >= Ink.MAIN)
-Stroke = Literal["solid", "dashed", "dotted", "points"]
+Stroke = Literal["solid", "dashed", "dotted", "sparse", "points"]
 Value = str | int | float | None
 
 

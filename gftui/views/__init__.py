@@ -51,5 +51,7 @@ VIEWS = {
 
 def view_named(name: str) -> str:
     if name not in VIEWS:
-        raise InputError(f"There is no view '{name}'.{suggestion(name, VIEWS) or ' Choose from ' + ', '.join(VIEWS) + '.'}")
+        raise InputError(
+            f"There is no view '{name}'.{suggestion(name, VIEWS) or ' Choose from ' + ', '.join(VIEWS) + '.'}"
+        )
     return name

@@ -17,7 +17,6 @@ from gftui.study import Study
 from gftui.wording import SYMBOLS
 
 
-
 class Entry(NamedTuple):
     label: str
     result: Result
@@ -56,10 +55,13 @@ def entries(scene: Scene, study: Study) -> list[Entry]:
         shown.append(("exact", reference, Ink.REFERENCE, "dashed"))
     for pin, ink in zip(scene.pins, SERIES[1:], strict=False):
         shown.append((differences(pin, current), pin, ink, "dotted"))
-    results = [study.maybe(jobs.run(experiment)) for _, experiment, _, _ in shown]
-    found = [Entry(label, result, *style) for (label, _, *style), result in zip(shown, results, strict=True) if result]  # type: ignore[arg-type]
-    if not found:
-        study.get(jobs.run(current))
+    found = [
+        Entry(label, result, ink, stroke)
+        for label, experiment, ink, stroke in shown
+        if (result := study.maybe(jobs.run(experiment)))
+        and (result.iterations or result.status != "interrupted")
+    ]
+    found = found or [Entry(shown[0][0], study.get(jobs.run(current), whole=True), Ink.MAIN)]
     return sorted(found, key=lambda entry: entry.ink == Ink.MAIN)
 
 

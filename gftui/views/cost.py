@@ -12,7 +12,6 @@ from gftui.scene import Scene
 from gftui.study import Study
 from gftui.views.common import Entry, entries
 
-_MOST_DECADES = 20
 _ROUNDING = 1e-15
 
 
@@ -27,7 +26,9 @@ def floor_of(scene: Scene, study: Study, shown: list[Entry]) -> tuple[float | No
     return floor, "cost − minimum" if known is not None else "cost − lowest found"
 
 
-def cost_axis(curves: list[Curve], floor: float | None, label: str, hold: Hashable) -> Axis:
+def cost_axis(
+    curves: list[Curve], floor: float | None, label: str, hold: Hashable, decades: int = 20
+) -> Axis:
     """From the start down to the lowest cost. A curve that diverges leaves at the top."""
     top = max(float(np.fmax.reduce(curve.y[:1])) for curve in curves)
     values = np.concatenate([curve.y for curve in curves])
@@ -38,7 +39,7 @@ def cost_axis(curves: list[Curve], floor: float | None, label: str, hold: Hashab
     if not (top > 0 and (floor is not None or 0 <= 30 * low < top)):
         fall = top - low or abs(top) or 1.0
         return Axis(label, span=(low - 0.04 * fall, min(high, top + fall) + 0.04 * fall), hold=hold)
-    low = max(float(values[values > 0].min()), top * 10.0**-_MOST_DECADES, _ROUNDING * abs(floor or 0), 1e-300)
+    low = max(float(values[values > 0].min()), top * 10.0**-decades, _ROUNDING * abs(floor or 0), 1e-300)
     bottom, roof = np.floor(np.log10(min(low, top / 3))), np.log10(min(high, 100 * top)) + 0.1
     return Axis(label, log=True, span=(10.0**bottom, 10.0 ** min(roof, 300)), floored=True, hold=hold)
 
@@ -52,7 +53,7 @@ def cost_curve(entry: Entry, floor: float | None, by_evaluations: bool, band: bo
         if band and result.costs.shape[1] > 1:
             # A deviation is often larger than the mean, and a log axis has no zero: stop at the lowest run.
             low = np.maximum(mean - result.std, np.fmin.reduce(result.costs, axis=1) - offset)
-            return replace(curve, band=(low, mean + result.std))
+            return replace(curve, label=f"{entry.label} ± sd", band=(low, mean + result.std))
     return curve
 
 
@@ -69,7 +70,13 @@ def draw(scene: Scene, study: Study) -> Sheet:
     curves = [cost_curve(entry, floor, by_evaluations, band=entry.ink == Ink.MAIN) for entry in shown]
     if by_evaluations:  # the exact gradient takes none, so it is drawn as if it cost what the method does
         each = max(1, experiment.evaluations_per_step) if experiment.descends else 1
-        curves = [c if c.x[-1] else replace(c, x=np.arange(len(c.x)) * float(each)) for c in curves]
+        free = {curve for curve in curves if len(curve.x) > 1 and not curve.x[-1]}
+        curves = [
+            replace(c, label=f"{c.label}, step for step", x=np.arange(len(c.x), dtype=float) * each)
+            if c in free
+            else c
+            for c in curves
+        ]
         planned = experiment.steps * each if experiment.descends else 0
     else:
         planned = experiment.steps
@@ -77,9 +84,8 @@ def draw(scene: Scene, study: Study) -> Sheet:
     guides = []
     if scene.cursor is not None and shown[-1].ink == Ink.MAIN:
         guides.append(Guide(f"{scene.cursor:,}", "x", curves[-1].x[min(scene.cursor, len(curves[-1].x) - 1)]))
-    runs = shown[-1].result.costs.shape[1]
     plot = Plot(
-        f"{label} by {unit}" + f", mean ± sd of {runs}" * (runs > 1),
+        f"{label} by {unit}",
         Axis(unit, span=(0, max(1, planned, *(curve.x[-1] for curve in curves))), whole=True),
         cost_axis(curves, floor, label, frame_of(scene)),
         tuple(curves),
@@ -92,4 +98,7 @@ def click(scene: Scene, study: Study, x: float, y: float) -> Scene:
     """Moves the cursor."""
     result = study.get(jobs.run(scene.experiment))
     by_evaluations = (scene.by_evaluations or not scene.experiment.descends) and result.calls[-1]
-    return replace(scene, cursor=min(int(np.searchsorted(result.calls, x)) if by_evaluations else round(x), result.iterations))
+    return replace(
+        scene,
+        cursor=min(int(np.searchsorted(result.calls, x)) if by_evaluations else round(x), result.iterations),
+    )

@@ -18,14 +18,21 @@ def draw(scene: Scene, study: Study) -> Sheet:
         raise InputError(f"Method auto chose no δ here: {reason}.")
     curves = tuple(
         Curve(f"δ of {name}", path.iterations.astype(float), deltas, ink, "dashed" if place % 2 else "solid")
-        for place, (name, deltas, ink) in enumerate(zip(names, () if path.deltas is None else path.deltas, SERIES, strict=False))
+        for place, (name, deltas, ink) in enumerate(
+            zip(names, () if path.deltas is None else path.deltas, SERIES, strict=False)
+        )
     )
     plot = Plot(
         "auto's δ by iteration",
         Axis("iteration", span=(0, max(1, result.iterations)), whole=True),
         Axis("δ", log=True),
         curves,
-        guides=(Guide(f"{scene.cursor:,}", "x", scene.cursor),) if scene.cursor and not experiment.descends else (),
+        guides=(Guide(f"{scene.cursor:,}", "x", scene.cursor),)
+        if scene.cursor and not experiment.descends
+        else (),
     )
     some = f" The first {len(SERIES)} variables are shown." * (len(names) > len(SERIES))
-    return Sheet((plot,), f"δ follows the noise and curvature that auto measures. It jumps where forward gives way to central.{some}")
+    return Sheet(
+        (plot,),
+        f"δ follows the noise and curvature that auto measures.{some}",
+    )

@@ -45,13 +45,18 @@ def sample(scene: Scene, study: Study) -> Sampled:
     def compute(progress: Progress[Sampled]) -> Sampled:
         assert estimator.draw
         generator, cost = draws.stream(experiment.seed, draws.Purpose.INSPECTION), experiment.observer()
-        total, parts = np.zeros((problem.n, 1)), []
+        total = np.zeros((problem.n, 1))
+        parts: list[tuple[Array, Array, Array]] = []
         with np.errstate(all="ignore"):
-            gradient = problem.gradient(x[:, None]) if problem.gradient else measure(experiment, x).value[:, None]
+            gradient = (
+                problem.gradient(x[:, None]) if problem.gradient else measure(experiment, x).value[:, None]
+            )
             size = np.hypot.reduce(abs(gradient[:, 0]))
 
             def so_far() -> Sampled:
-                directions, means, misses = (np.concatenate(part, axis=-1) for part in zip(*parts, strict=True))
+                directions, means, misses = (
+                    np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)
+                )
                 return Sampled(directions, means, gradient[pair, 0] / size, share, misses)
 
             for done in range(0, count, _AT_ONCE):
@@ -60,33 +65,52 @@ def sample(scene: Scene, study: Study) -> Sampled:
                 estimate = estimator.along(cost, np.array(delta), u[None], None, experiment.limits)
                 sums = total + estimate(np.repeat(x[:, None], _AT_ONCE, axis=1))[0].cumsum(axis=1)
                 total, means = sums[:, -1:], sums / (done + 1 + np.arange(_AT_ONCE)) / size
-                parts.append((u[pair], means[pair], np.linalg.norm(means - share * gradient / size, axis=0) / share))
+                parts.append(
+                    (u[pair], means[pair], np.linalg.norm(means - share * gradient / size, axis=0) / share)
+                )
                 progress(so_far)
             return so_far()
 
-    key = problem, estimator, delta, x.tobytes(), scene.coordinates, experiment.seed, experiment.noise, experiment.bounds
+    key = (
+        problem,
+        estimator,
+        delta,
+        x.tobytes(),
+        scene.coordinates,
+        experiment.seed,
+        experiment.noise,
+        experiment.bounds,
+    )
     return study.get(Job(("directions", *key), compute, problem.calls, 2 * count + 25 * problem.n))
 
 
 def draw(scene: Scene, study: Study) -> Sheet:
     found, problem = sample(scene, study), scene.experiment.problem
     flatten = np.array([[1.0], [problem.n > 1]])  # one variable has no second coordinate
-    directions, means, gradient = flatten * found.directions, flatten * found.means, flatten[:, 0] * found.gradient
+    directions, means, gradient = (
+        flatten * found.directions,
+        flatten * found.means,
+        flatten[:, 0] * found.gradient,
+    )
     limit = "∇f" if found.share == 1 else f"∇f/{problem.n}"
     line, tip = arrow("∇f" * (found.share < 1), gradient, Ink.REFERENCE, "dashed")
     across, up = (Axis(problem.names[min(i, problem.n - 1)], span=(-1.15, 1.15)) for i in scene.coordinates)
     cloud = Plot(
-        "directions u, and the mean estimate",
+        "u and the mean estimate",
         across,
         up,
-        (Curve("u", *directions[:, :_SHOWN], Ink.SECOND, "points"), line, Curve("mean", *means)),  # type: ignore[misc]
-        (tip, Mark(limit, *(found.share * gradient), Ink.GOOD, "✚")),  # type: ignore[misc]
+        (
+            Curve("u", directions[0, :_SHOWN], directions[1, :_SHOWN], Ink.SECOND, "points"),
+            line,
+            Curve("mean", means[0], means[1]),
+        ),
+        (tip, Mark(limit, found.share * gradient[0], found.share * gradient[1], Ink.GOOD, "✚")),
         square=True,
     )
     count = np.arange(1.0, len(found.misses) + 1)
     expected = Curve("sampling alone", count, ((problem.n - 1) / count) ** 0.5, Ink.REFERENCE, "dashed")
     closing = Plot(
-        f"mean's miss of {limit} by samples",
+        f"miss of {limit} by samples",
         Axis("samples", log=True, span=(1, len(count))),
         Axis("relative miss", log=True),
         (expected, Curve("mean", count, found.misses)),
@@ -95,4 +119,6 @@ def draw(scene: Scene, study: Study) -> Sheet:
         f"At {focus(scene, study)[1]}, the mean of {len(count):,} estimates is within "
         f"{number(100 * found.misses[-1], 2)}% of {limit}. Lengths are in units of ‖∇f‖."
     )
-    return Sheet((cloud, closing), note if np.isfinite(found.misses[-1]) else "There is no slope here to estimate.")
+    return Sheet(
+        (cloud, closing), note if np.isfinite(found.misses[-1]) else "There is no slope here to estimate."
+    )

@@ -20,7 +20,15 @@ def estimator_name(experiment: Experiment) -> str:
 
 def errors_job(experiment: Experiment, x: Array) -> Job[ErrorCurves]:
     name = estimator_name(experiment)
-    key = "errors", experiment.problem, name, experiment.noise, experiment.batch_size, experiment.seed, experiment.bounds
+    key = (
+        "errors",
+        experiment.problem,
+        name,
+        experiment.noise,
+        experiment.batch_size,
+        experiment.seed,
+        experiment.bounds,
+    )
     calls = experiment.problem.calls
     return Job(
         (*key, x.tobytes()),
@@ -36,12 +44,12 @@ def draw(scene: Scene, study: Study) -> Sheet:
     job = errors_job(experiment, x)
     found = study.get(job)
     chosen = estimator_name(experiment)
-    inks = {"forward": Ink.FOURTH, "central": Ink.FIFTH} | {chosen: Ink.MAIN}
+    inks = {"forward": Ink.SECOND, "central": Ink.FOURTH} | {chosen: Ink.MAIN}
     curves = [
         Curve(name, found.deltas, errors, inks[name], "solid" if name == chosen else "dashed")
         for name, errors in sorted(found.errors.items(), key=lambda item: item[0] == chosen)
     ]
-    guides = [] if found.sampling is None else [Guide("sampling", "y", found.sampling, Ink.SECOND)]
+    guides = [] if found.sampling is None else [Guide("sampling", "y", found.sampling, Ink.FIFTH)]
     if experiment.uses("delta"):
         guides.append(Guide("δ", "x", difference(scene, study)[1], Ink.STRONG))
     title = "derivative error by δ" + f" at {where}" * bool(scene.cursor)
@@ -72,7 +80,10 @@ def _marks(found: ErrorCurves, chosen: str) -> list[Mark]:
     at = int(np.searchsorted(deltas, best))
     marks = [Mark(f"best {number(best)}", best, errors[at], Ink.GOOD, "◆")]
     noisy = found.noise is not None and found.noise > 1e-12
-    for cause, arm in (("noise" if noisy else "rounding", at // 3), ("truncation", (at + 2 * len(deltas)) // 3)):
+    for cause, arm in (
+        ("noise" if noisy else "rounding", at // 3),
+        ("truncation", (at + 2 * len(deltas)) // 3),
+    ):
         if arm < len(errors) and errors[arm] > 30 * errors[at]:
             marks.append(Mark(cause, deltas[arm], errors[arm], Ink.MUTED, ""))
     return marks

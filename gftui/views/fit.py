@@ -36,14 +36,22 @@ def _fitted(fit: Fit, parameters: Array) -> Fitted:
         residuals = Curve("residuals", x, fit.observed - predicted, Ink.SECOND, "points", labelled=False)
     plots = (
         Plot(f"{fit.response} by {name}", Axis(name), Axis(fit.response), (data, model)),
-        Plot("residuals", Axis(name), Axis("data − model"), (residuals,), guides=(Guide("", "y", 0, Ink.FAINT),)),
+        Plot(
+            "residuals",
+            Axis(name),
+            Axis("data − model"),
+            (residuals,),
+            guides=(Guide("", "y", 0, Ink.FAINT),),
+        ),
     )
     return Fitted(plots, fit.summary(parameters))
 
 
 def parameter_table(names: tuple[str, ...], parameters: Array, summary: FitSummary) -> Table:
     errors = [float(error) if np.isfinite(error) else None for error in summary.standard_errors]
-    return Table(("parameter", "value", "standard error"), tuple(zip(names, parameters.tolist(), errors, strict=True)))
+    return Table(
+        ("parameter", "value", "standard error"), tuple(zip(names, parameters.tolist(), errors, strict=True))
+    )
 
 
 def draw(scene: Scene, study: Study) -> Sheet:

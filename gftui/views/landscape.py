@@ -17,7 +17,7 @@ from gftui.views.common import Entry, entries, focus, held_fixed, path_index
 
 _GRIDS = ((21, 15), (161, 121))  # a coarse one comes first; a black box gets only that
 _CURVE_POINTS = (41, 321)
-_LEVELS = 11
+_LEVELS = 8
 _NUDGES = 40  # across the window
 
 Span = tuple[float, float]
@@ -42,11 +42,13 @@ def window(scene: Scene, study: Study, coordinate: int) -> Span:
         widest = float(abs(np.array(scene.anchor or experiment.start) - lowest).max())
         reach = max(reach, 0.8 * widest) if widest < 10 * max(size, reach) else reach
     middle = other if experiment.problem.n == 1 else anchor / 2 + other / 2
-    half = reach * (2 if lowest is None else 1.25 if experiment.problem.n == 1 else 0.85)
+    half = reach * (2 if lowest is None else 1.25 if experiment.problem.n == 1 else 1.0)
     while abs(experiment.start[coordinate] - middle) > half:
         half *= 1.5
     unit = 10.0 ** math.floor(math.log10(min(max(half / 4, 1e-300), 1e300)))
-    low, high = (float(np.clip(np.round(end / unit) * unit, -1e300, 1e300)) for end in (middle - half, middle + half))
+    low, high = (
+        float(np.clip(np.round(end / unit) * unit, -1e300, 1e300)) for end in (middle - half, middle + half)
+    )
     lower, upper = experiment.bounds[coordinate] if experiment.bounds else (low, high)
     return (max(low, lower - unit), min(high, upper + unit)) if lower < upper else (low, high)
 
@@ -60,10 +62,12 @@ def _field_job(scene: Scene, through: Array, spans: tuple[Span, Span]) -> Job[Fi
         for counts in grids:
             x, y = (np.linspace(*span, count) for span, count in zip(spans, counts, strict=True))
             points = np.array(np.meshgrid(x, y)).reshape(2, -1)
-            values = jobs.slice_costs(experiment, through, coordinates, points, lambda _: progress(lambda: fields[-1]))
+            values = jobs.slice_costs(
+                experiment, through, coordinates, points, lambda _: progress(lambda: fields[-1])
+            )
             known = values[np.isfinite(values)]
             # Equal steps of radius round a round minimum, whatever the function's scale.
-            levels = np.quantile(known, np.linspace(0, 1, _LEVELS + 2)[1:-1] ** 2) if known.size else known
+            levels = np.quantile(known, np.linspace(0, 1, _LEVELS + 2)[1:-1] ** 1.8) if known.size else known
             fields.append(Field("cost", x, y, values.reshape(len(y), len(x)), np.unique(levels)))
         return fields[-1]
 
@@ -72,7 +76,9 @@ def _field_job(scene: Scene, through: Array, spans: tuple[Span, Span]) -> Job[Fi
     return Job(key, compute, experiment.problem.calls, math.prod(grids[0]), "the landscape")
 
 
-def section(scene: Scene, study: Study, through: Array, span: Span, shift: float = 0.0) -> tuple[Array, Array]:
+def section(
+    scene: Scene, study: Study, through: Array, span: Span, shift: float = 0.0
+) -> tuple[Array, Array]:
     """Points across the span along the first coordinate, and the cost `shift` further on."""
     x = np.linspace(*span, _CURVE_POINTS[scene.experiment.problem.calls is None])
     return x, study.get(jobs.slice_job(scene.experiment, through, scene.coordinates[0], x + shift))
@@ -105,7 +111,9 @@ def landscape(scene: Scene, study: Study) -> tuple[Plot, str]:
         known = f[np.isfinite(f)]
         up = Axis("f", span=padded(float(known.min()), float(known.max())) if known.size else None)
         hops = [Mark("", *at, Ink.MAIN, "•") for at in zip(path.x[1:40], path.y[1:40], strict=True)]
-        return Plot(f"f and the iterates by {across.label}", across, up, tuple(curves), (*hops, *marks, here)), ""
+        return Plot(
+            f"f and the iterates by {across.label}", across, up, tuple(curves), (*hops, *marks, here)
+        ), ""
     through = focus(scene, study)[0] if scene.cursor is not None or lowest is None else lowest
     up = Axis(problem.names[j], span=window(scene, study, j))
     assert across.span
@@ -113,7 +121,14 @@ def landscape(scene: Scene, study: Study) -> tuple[Plot, str]:
     field = study.get(_field_job(scene, through, (across.span, up.span)))
     if lowest is not None:
         marks.append(Mark(name, lowest[i], lowest[j], Ink.GOOD, "✚"))
-    plot = Plot(f"landscape: {up.label} against {across.label}", across, up, tuple(curves), (*marks, here), field=field)
+    plot = Plot(
+        f"landscape: {up.label} against {across.label}",
+        across,
+        up,
+        tuple(curves),
+        (*marks, here),
+        field=field,
+    )
     return plot, held_fixed(experiment, through, i, j)
 
 

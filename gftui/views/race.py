@@ -19,6 +19,7 @@ from gftui.views.common import Entry, differences
 from gftui.views.cost import cost_axis, cost_curve, floor_of, frame_of
 
 TOLERANCE = 1e-3  # of the way from the starting cost to the lowest
+_DECADES = 8  # more would flatten all but the winner
 _STROKES: tuple[Stroke, ...] = ("solid", "dashed", "dotted")
 
 
@@ -30,7 +31,9 @@ def methods(scene: Scene, study: Study) -> Sheet:
 
 def rules(scene: Scene, study: Study) -> Sheet:
     if not scene.experiment.descends:
-        raise InputError(f"{scene.experiment.method} takes no step rule. Choose a method such as central with m.")
+        raise InputError(
+            f"{scene.experiment.method} takes no step rule. Choose a method such as central with m."
+        )
     return _race(scene, study, "rule", list(RULES))
 
 
@@ -50,11 +53,23 @@ def _race(scene: Scene, study: Study, setting: str, names: list[str]) -> Sheet:
     ] or [Entry("", study.get(jobs.run(current)), Ink.MAIN)]
     floor, label = floor_of(scene, study, shown)
     by_evaluations = setting == "method" and current.method != "exact"
-    curves = [cost_curve(entry, floor, by_evaluations) for entry in sorted(shown, key=lambda e: e.ink == Ink.MAIN)]
+    curves = [
+        cost_curve(entry, floor, by_evaluations) for entry in sorted(shown, key=lambda e: e.ink == Ink.MAIN)
+    ]
     unit = "evaluations" if by_evaluations else "iteration"
     curves = [replace(curve, x=np.maximum(curve.x, by_evaluations)) for curve in curves]
-    across = Axis(unit, log=by_evaluations, span=(by_evaluations, max(2, *(curve.x[-1] for curve in curves))), whole=True)
-    plot = Plot(f"{label} by {unit}", across, cost_axis(curves, floor, label, (setting, frame_of(scene))), tuple(curves))
+    across = Axis(
+        unit,
+        log=by_evaluations,
+        span=(by_evaluations, max(2, *(curve.x[-1] for curve in curves))),
+        whole=True,
+    )
+    plot = Plot(
+        f"{label} by {unit}",
+        across,
+        cost_axis(curves, floor, label, (setting, frame_of(scene)), _DECADES),
+        tuple(curves),
+    )
     lowest = min(_reached(entry.result) for entry in shown) if floor is None else floor
     tolerance = TOLERANCE * (float(shown[0].result.costs[0, 0]) - lowest)
     rows = tuple(_row(name, rivals[name], result, lowest, tolerance) for name, result in results.items())
@@ -67,9 +82,16 @@ def _reached(result: Result) -> float:
     return float(np.inf if result.diverged.all() else np.fmin.reduce(result.mean))
 
 
-def _row(name: str, experiment: Experiment, result: Result | None, lowest: float, tolerance: float) -> tuple[Value, ...]:
+def _row(
+    name: str, experiment: Experiment, result: Result | None, lowest: float, tolerance: float
+) -> tuple[Value, ...]:
     if result is None:
         return name, None, None, "waiting"
     first = result.first_within(tolerance, lowest)
     needed = first if first is None or experiment.method == "exact" else round(result.calls[first])
-    return name, float(result.mean[-1]), needed, "running" if result.status == "interrupted" else result.status
+    return (
+        name,
+        float(result.mean[-1]),
+        needed,
+        "running" if result.status == "interrupted" else result.status,
+    )

@@ -47,7 +47,11 @@ def secant_plot(scene: Scene, study: Study, at: Array, span: Span) -> Plot:
         if true is not None:
             curves.append(Curve("tangent", ends, costs[1] + true * (ends - at[i]), Ink.REFERENCE, "dashed"))
         curves.append(Curve("secant", ends, costs[rear] + slope * (ends - probes[rear])))
-    marks = [Mark(name, probes[k], costs[k], Ink.STRONG, "◆") for k, name in ((rear, "−δ"), (front, "+δ")) if k != 1]
+    marks = [
+        Mark(name, probes[k], costs[k], Ink.STRONG, "◆")
+        for k, name in ((rear, "−δ"), (front, "+δ"))
+        if k != 1
+    ]
     known, name = f[np.isfinite(f)], scene.experiment.problem.names[i]
     up = Axis("f", span=padded(float(known.min()), float(known.max())) if known.size else None)
     here = Mark("", at[i], costs[1])
@@ -69,11 +73,14 @@ def draw(scene: Scene, study: Study) -> Sheet:
     across, hold = Axis(name, span=span), (experiment.problem, estimator, span, at.tobytes())
     slopes = [] if exact is None else [Curve("exact", x, exact, Ink.REFERENCE, "dashed")]
     slopes.append(Curve(estimator.name, x, estimate))
-    plots = [secant_plot(scene, study, at, span), Plot("derivative", across, Axis("derivative", hold=hold), tuple(slopes))]
+    plots = [
+        secant_plot(scene, study, at, span),
+        Plot("derivative", across, Axis("derivative", hold=hold), tuple(slopes)),
+    ]
     note = f"At {where}, δ = {number(delta)} estimates the slope as {number(secant(scene, study, at)[2], 6)}"
     true = exact_slopes(scene, study, at, at[i : i + 1])
     if errors is not None and true is not None:
-        zero = Curve("zero", np.array(span), np.zeros(2), Ink.FAINT, "dotted", labelled=False)
+        zero = Curve("zero", np.array(span), np.zeros(2), Ink.FAINT, "sparse", labelled=False)
         error = Curve("error", x, errors, labelled=False)
         plots.append(Plot("estimate − exact", across, Axis("error", hold=hold), (zero, error)))
         note += f"; it is {number(true[0], 6)}"

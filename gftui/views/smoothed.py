@@ -38,8 +38,14 @@ def smooth(scene: Scene, study: Study) -> Smoothed:
     centre = experiment.x0 if centre is None else centre
     count = _POINTS_PER_DELTA[experiment.problem.calls is None]
     # A round width, which holds for a few steps of δ.
-    half = int(count * round_down(min(max(4.6 * delta, 1e-300), 1e300), (1, 3)) / delta) if delta > 1e-300 else count
-    offsets = np.arange(-half - count * estimator.behind, half + count * estimator.ahead + 1) * (delta / count)
+    half = (
+        int(count * round_down(min(max(4.6 * delta, 1e-300), 1e300), (1, 3)) / delta)
+        if delta > 1e-300
+        else count
+    )
+    offsets: Array = np.arange(-half - count * estimator.behind, half + count * estimator.ahead + 1) * (
+        delta / count
+    )
     f = study.get(jobs.slice_job(experiment, centre, i, centre[i] + offsets))
     weights = np.concatenate([[0.5], np.ones(count * estimator.span - 1), [0.5]])
     shown = slice(count * estimator.behind, len(f) - count * estimator.ahead)
@@ -54,7 +60,10 @@ def draw(scene: Scene, study: Study) -> Sheet:
     across = f"{name} {'+' if centre < 0 else '−'} {number(abs(centre), 4)}" if centre else name
     up = "f − its minimum" if base else "f"
     with np.errstate(all="ignore"):
-        curves = Curve("f", found.offsets, found.f - base, Ink.REFERENCE, "dashed"), Curve("smoothed", found.offsets, found.smoothed - base)
+        curves = (
+            Curve("f", found.offsets, found.f - base, Ink.REFERENCE, "dashed"),
+            Curve("smoothed", found.offsets, found.smoothed - base),
+        )
         marks = Mark("", 0, 0, Ink.GOOD, "✚"), Mark("its minimum", shift, value - base, Ink.MAIN)
     plot = Plot(
         f"{up} by {across}, and the function really minimised",
@@ -65,5 +74,6 @@ def draw(scene: Scene, study: Study) -> Sheet:
     )
     ends = f"{name}{'−δ' * estimator.behind} to {name}{'+δ' * estimator.ahead}"
     moved = f"is shifted by {number(shift, 2)}" if shift else "is not shifted"
-    note = f"{estimator.name} with δ = {number(delta)} gives the exact slope of the mean of f from {ends}. Its minimum {moved}."
+    note = f"With δ = {number(delta)}, {estimator.name} gives the exact slope of the mean of f from {ends}."
+    note += f" Its minimum {moved}."
     return Sheet((plot,), note + held_fixed(experiment, found.centre, i))

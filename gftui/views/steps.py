@@ -17,6 +17,8 @@ from gftui.views.landscape import landscape
 from gftui.views.slope import secant_plot
 
 _ARROW = 1.6  # in δs
+_TURN = np.linspace(0, 2 * np.pi, 65)
+_CIRCLE = Curve("one δ away", np.cos(_TURN), np.sin(_TURN), Ink.FAINT, "dotted", labelled=False)
 
 
 def true_gradient(scene: Scene, study: Study, x: Array) -> Array | None:
@@ -46,7 +48,7 @@ def _probes(scene: Scene, result: Result, index: int) -> list[Mark]:
     along = np.eye(2) if directions is None else [directions[list(scene.coordinates), index]]
     sides = [side for side in (estimator.ahead, -estimator.behind) if side]
     spots = [side * direction for direction in along for side in sides]
-    return [Mark("probe" * (not k), *spot, Ink.SECOND, "◆") for k, spot in enumerate(spots)]
+    return [Mark("probe" * (not k), x, y, Ink.SECOND, "◆") for k, (x, y) in enumerate(spots)]
 
 
 def _unit(vector: Array) -> Array:
@@ -56,7 +58,8 @@ def _unit(vector: Array) -> Array:
 
 
 def arrow(label: str, tip: Array, ink: Ink, stroke: Stroke = "solid") -> tuple[Curve, Mark]:
-    return Curve(label, *np.outer(tip, [0, 1]), ink, stroke, labelled=False), Mark(label, *tip[:2], ink, "•")  # type: ignore[misc]
+    x, y = np.outer(tip, [0, 1])
+    return Curve(label, x, y, ink, stroke, labelled=False), Mark(label, x[1], y[1], ink, "•")
 
 
 def draw(scene: Scene, study: Study) -> Sheet:
@@ -85,7 +88,7 @@ def draw(scene: Scene, study: Study) -> Sheet:
         "probes, in δs, and the way down" if experiment.uses("delta") else "the way down",
         across,
         up,
-        tuple(line for line, _ in arrows),
+        (_CIRCLE, *(line for line, _ in arrows)),
         (Mark("", 0, 0, Ink.MAIN), *_probes(scene, result, index), *(tip for _, tip in arrows)),
         square=True,
     )
@@ -100,7 +103,9 @@ def _comparison(name: str, estimate: Array, true: Array | None) -> str:
     cosine = float(_unit(estimate) @ _unit(true))
     if np.isnan(cosine):
         return " The true slope is 0." if estimate.any() else f" The {name} is 0."
-    angle = f" The {name} is {number(np.degrees(np.arccos(np.clip(cosine, -1, 1))), 2)}° off the true direction"
+    angle = (
+        f" The {name} is {number(np.degrees(np.arccos(np.clip(cosine, -1, 1))), 2)}° off the true direction"
+    )
     with np.errstate(all="ignore"):
         ratio = float(np.hypot.reduce(estimate) / np.hypot.reduce(true))
     return angle + (f", and {number(ratio)} times as long." if name == "estimate" else ".")

@@ -16,7 +16,13 @@ from gftui.study import Job, Study
 def map_job(experiment: Experiment, grid: Grid) -> Job[Map]:
     common = jobs.essential(replace(experiment, delta=Experiment.delta, alpha=Experiment.alpha))
     calls = len(grid.deltas) * len(grid.alphas) * common.most_calls
-    return Job(("map", common, grid), lambda progress: sweep(common, grid, progress), common.problem.calls, calls, "the map")
+    return Job(
+        ("map", common, grid),
+        lambda progress: sweep(common, grid, progress),
+        common.problem.calls,
+        calls,
+        "the map",
+    )
 
 
 def map_sheet(experiment: Experiment, found: Map) -> Sheet:
@@ -24,7 +30,9 @@ def map_sheet(experiment: Experiment, found: Map) -> Sheet:
     floor = experiment.known_minimum
     label = "final cost" if floor is None else "final cost − minimum"
     costs = found.costs if floor is None else np.maximum(found.costs - floor, 1e-16 * abs(floor))
-    field = Field(label, deltas, alphas, np.where(found.diverged > 0, np.nan, costs), diverged=found.diverged > 0)
+    field = Field(
+        label, deltas, alphas, np.where(found.diverged > 0, np.nan, costs), diverged=found.diverged > 0
+    )
     marks, note = [], "Every cell diverges." * (found.done == 1)
     if best := found.best():
         marks.append(Mark("lowest", best[0], best[1], Ink.STRONG, "✚"))
