@@ -20,8 +20,6 @@ from core.trend import FEW, WORTH_WAITING, Trend
 
 Verdict = tuple[Status, str]
 TOLERANCE = 1e-6  # of the cost, or of its fall from the start where that is below 1
-_CHECK_CALLS = 40  # per variable, to check the end of a run on a black box
-_FREE_CHECK_CALLS = 500
 _PATIENCE = 1000  # times the run so far: what takes longer at its present pace is out of reach
 _NO_BOTTOM = "the cost falls without end. Set bounds, or check its sign."
 
@@ -85,14 +83,14 @@ class _Case:
         worst = max(float(recent.mean()), result.cost)
         arrived = known is not None and abs(worst - known) <= self._tolerance(known)
         if known is not None and arrived and known == self.problem.minimum:
-            return self._converged(worst - known, "the minimum")
+            return self._converged(self.cost - known, "the minimum")
         gaps = self._gaps(recent)
         if gaps is None:
             lower = self.nearby and self.nearby.cost < result.cost - 2 * self._tolerance(result.cost)
             if known is not None and arrived and not lower:
-                return self._converged(worst - known, "the minimum that was given")
+                return self._converged(self.cost - known, "the minimum that was given")
             return None
-        gap = max(float(gaps.mean()), 0.0)
+        gap = max(float((gaps - (recent - result.end_costs)).mean()), 0.0)
         if known is not None and self.cost - gap > known + self._tolerance(known):
             where = "a local minimum" if np.ptp(recent) <= 100 * self._tolerance(known) else "in local minima"
             return (
@@ -132,11 +130,10 @@ class _Case:
 
     def _search(self, x: Array, cost: float) -> Polished | None:
         """Downhill from the end of a run, unless that would waste a black box's calls."""
-        result, experiment, budget = self.result, self.experiment, _FREE_CHECK_CALLS
+        result, experiment, budget = self.result, self.experiment, np.inf
         if self.problem.calls:
-            budget = _CHECK_CALLS * (self.problem.n + 1)
             if limit := experiment.budget if experiment.descends else experiment.solver_budget:
-                budget = min(budget, limit - result.evaluations - result.extra_evaluations - self.check_calls)
+                budget = limit - result.evaluations - result.extra_evaluations - self.check_calls
             brisk = (
                 experiment.descends and self.trend.gain > 100 * self._tolerance(cost) and self._improving()
             )
@@ -145,7 +142,9 @@ class _Case:
         # If the minimum is known, all that is asked is whether this is a local one.
         known = self.floor is not None and self.floor == self.problem.minimum
         enough = cost - 20 * self._tolerance(self.floor or 0.0) if known else -np.inf
-        found, calls = lowest_nearby(experiment, x, cost, enough, budget, hurdle=self._tolerance(cost))
+        found, calls = lowest_nearby(
+            experiment, x, cost, enough, budget, max(self._tolerance(cost), 1e-9 * abs(cost))
+        )
         self.check_calls += calls
         return found
 
@@ -157,7 +156,8 @@ class _Case:
             return "unfinished", f"Unfinished {self._short}: no step was taken. Allow more {self._allowance}."
         lost, bouncing = causes.delta_is_lost(result, result.x), trend.bouncing()
         improving = self._improving() and (experiment.is_random or not trend.still())
-        if (lost or not (improving or bouncing)) and not trend.still():
+        doubtful = not improving or trend.rises(trend.quarter) > 0
+        if (lost or (doubtful and not bouncing)) and not trend.still():
             improving = self._heading_down(improving)
         if improving:
             return self._unfinished()
@@ -167,14 +167,15 @@ class _Case:
         if result.iterations < FEW and experiment.is_random and not (lost or trend.climbing()):
             return self._unfinished()
         if cause:
-            return self._stalled(cause)
+            return self._stalled(cause if lost else self._trap() or cause)
         if trend.climbing():
             return "diverged", f"Diverging {self._at}, above its start: {causes.overshoot(result)}"
         if bouncing:
             noise = ", or δ auto if f is noisy" * (self.problem.gradient is None)
             remedy = f"Try {causes.smaller_steps(experiment)}{noise}."
-            return "oscillating", f"Oscillating {self._short}: the steps jump back and forth. {remedy}"
-        if trend.still() or (self.problem.calls and self.nearby and not experiment.is_random):
+            return "oscillating", f"Oscillating {self._swing}: the steps jump back and forth. {remedy}"
+        resting = np.ptp(trend.window(0)) <= WORTH_WAITING * max(self._gap or 0, self._tolerance(self.cost))
+        if trend.still() or (self.problem.calls and self.nearby and resting and not experiment.is_random):
             return self._stalled(self._standstill())
         return self._unfinished()
 
@@ -218,7 +219,19 @@ class _Case:
         slope = causes.true_slopes(self.experiment, points).max()
         if self._gap is None:
             return bool(slope <= 1e-9 * abs(self.start_cost - self.cost))
-        return bool(slope * max(1.0, abs(x).max(), abs(x - self.nearby.x).max()) <= 1e-3 * self._gap)
+        reach = max(1.0, len(x) ** 0.5, *np.linalg.norm([x, x - self.nearby.x], axis=1))
+        return bool(slope * reach <= 1e-3 * self._gap)
+
+    def _trap(self) -> str | None:
+        """Beside a local minimum, the estimator's error is the smaller trouble."""
+        known, cost = self.experiment.known_minimum, self.result.cost
+        if known is None or self.problem.gradient is None or np.ptp(self.result.end_costs) > cost - known:
+            return None
+        enough = cost - WORTH_WAITING * (cost - known)
+        found, _ = lowest_nearby(self.experiment, self.result.x, cost, enough)
+        if not found.settled or found.flat or found.cost <= max(enough, known + self._tolerance(known)):
+            return None
+        return f"it is caught beside a local minimum, and the lowest is {number(known)}. Start elsewhere."
 
     def _standstill(self) -> str:
         """Why x has stopped, when no error of the estimator has been shown."""
@@ -230,7 +243,7 @@ class _Case:
             self.cost
         ):
             return "the rule stops at the minimum that it was given, but f goes lower. Give a lower one."
-        if not last and self.problem.gradient is None:
+        if not (first or last) and self.problem.gradient is None:
             return "f does not change over a step of δ, so every slope reads as 0. Try a larger δ, or δ auto."
         moved = not np.allclose(self.result.x, experiment.x0, rtol=1e-9, atol=0)
         if self.problem.gradient or (last > first / 2 and not moved and not experiment.bounds):
@@ -253,6 +266,15 @@ class _Case:
         if self.floor is not None and 0 < self.cost - self.floor < 10 * abs(self.floor):
             return f"{self._at}, {number(self.cost - self.floor, 2)} above the minimum"
         return self._at
+
+    @property
+    def _swing(self) -> str:
+        """The last cost alone may be the bottom of a bounce."""
+        recent = self.trend.window(0, max(2, self.trend.quarter))
+        low, high = number(recent.min()), number(recent.max())
+        return (
+            self._short if low == high or len(self.result.end_costs) > 1 else f"between f = {low} and {high}"
+        )
 
     @property
     def _way_off(self) -> str:

@@ -12,15 +12,23 @@ from core.solvers import solver_for
 from core.solvers.protocol import Task
 
 
+def allowance(problem: Problem) -> int:
+    """The calls that a search without a gradient may make."""
+    return 40 * (problem.n + 1) if problem.calls else 500
+
+
 def lowest_nearby(
     experiment: Experiment,
     x: Array,
     value: float,
     enough: float = -np.inf,
-    budget: int = 500,
+    budget: float = np.inf,
     hurdle: float = 0.0,
 ) -> tuple[Polished, int]:
-    """What is found from x, whose cost is `value`, and how many calls of a black box that took."""
+    """What is found from x, whose cost is `value`, and how many calls of a black box that took.
+
+    Differences in cost of less than `hurdle` do not matter to the caller.
+    """
     problem, made = experiment.problem, 0
     if problem.gradient and not problem.fit:
         return polish(problem.cost, problem.gradient, x, experiment.limits, enough, hurdle=hurdle), 0
@@ -31,10 +39,21 @@ def lowest_nearby(
         return problem.cost(points)
 
     rng = draws.stream(experiment.seed, draws.Purpose.INSPECTION)
-    task = Task(cost, x.copy(), value, experiment.limits, budget + 1, rng, lambda step: None)
+    task = Task(
+        cost,
+        x.copy(),
+        value,
+        experiment.limits,
+        int(min(budget, allowance(problem))) + 1,
+        rng,
+        lambda step: None,
+    )
     with np.errstate(all="ignore"):
         outcome = solver_for("auto", problem.fit)(task)
-    found = Polished(outcome.x, outcome.cost, outcome.status == "converged", False)
+    # auto does not know how little matters here, and may spend a whole allowance on digits far below that.
+    ample = outcome.status == "unfinished" and budget >= allowance(problem)
+    settled = outcome.status == "converged" or (ample and 0 < value - outcome.cost < hurdle / 100)
+    found = Polished(outcome.x, outcome.cost, settled, False)
     return found, made if problem.calls else 0
 
 

@@ -81,7 +81,7 @@ def test_every_estimator_and_rule_follows_a_plain_loop(method, rule, n):
         path = plain_path(rosenbrock, e, run)
         assert result.costs[:, run] == pytest.approx([rosenbrock(x) for x in path], rel=1e-7)
         assert result.ends[:, run] == pytest.approx(path[-1], rel=1e-7)
-    assert result.path.points.T == pytest.approx(path, rel=1e-7)
+    assert pytest.approx(path, rel=1e-7) == result.path.points.T
     assert result.best_cost == result.costs[:, 0].min() == pytest.approx(rosenbrock(result.best_x))
 
 
