@@ -1,37 +1,55 @@
-"""Minimise with nothing to tune: quasi-Newton descent on differences whose δ follows the noise."""
+"""Minimise with nothing to tune: quasi-Newton descent on differences whose δ follows the noise.
+
+`verdict` has the outer loop and `descent` the inner one; docs/auto-method.md explains both.
+"""
 
 import numpy as np
 
-from core.solvers.auto.descent import Diverged, descend
-from core.solvers.auto.differences import calibrate, lengths_for, pairs, probe
+from core.notation import counted, number
+from core.solvers.auto.descent import Diverged
 from core.solvers.auto.objective import Objective, OutOfBudget
 from core.solvers.auto.site import Site
+from core.solvers.auto.verdict import Search, Verdict
 from core.solvers.protocol import Outcome, Status, Task
+
+_STALLS = {
+    Verdict.FLAT: "f is flat beside this point, so no minimum shows. Start elsewhere.",
+    Verdict.PARTLY_FLAT: "some variable has no effect on f here. Start elsewhere, or leave it out.",
+    Verdict.WALL: "f fails or jumps just downhill from here. Set bounds.",
+    Verdict.SINGULAR: "f jumps or has no bottom at this point. Check f here, or set bounds.",
+    Verdict.UNCONFIRMED: "f is too rough here for a minimum to be confirmed. Try another start or seed.",
+}
 
 
 def solve(task: Task) -> Outcome:
     objective = Objective(task)
+    if not len(objective.start):
+        message = f"Converged at f = {number(task.start_cost)}: the bounds fix every variable."
+        return Outcome(task.start.copy(), task.start_cost, "converged", message)
     site = Site(objective, task.start_cost, task.rng)
-    with np.errstate(all="ignore"):
-        status, message = _run(site)
-    return Outcome(objective.whole(site.x), site.cost, status, message)
-
-
-def _run(site: Site) -> tuple[Status, str]:
-    if site.n == 0:
-        return "converged", "The bounds fix every variable, so there is nothing to choose."
+    status: Status
     try:
-        site.measure_noise()
-        while True:
-            before = site.cost
-            descend(site, calibrate(site))
-            site.measure_noise()
-            if before - site.cost < max(3 * site.noise, 1e-20 * (site.start_cost - site.cost)):
-                break
-        if (probe(site, pairs(site, lengths_for(site, 1e4 * site.noise))) > 5 * site.noise).all():
-            return "converged", "The function rises in every direction from here."
-        return "stalled", "The function does not rise in every direction from here; try another start."
+        with np.errstate(all="ignore"):
+            verdict = Search(site).run()
+        status, cause = (
+            ("stalled", _STALLS[verdict]) if verdict in _STALLS else ("converged", _evidence(site))
+        )
     except OutOfBudget:
-        return "unfinished", "The budget ran out before a minimum was confirmed; raise it."
+        status = "unfinished"
+        cause = f"no minimum was confirmed within {counted(task.budget, 'call')}. Raise the budget."
     except Diverged:
-        return "diverged", "The function keeps falling without limit; check its sign, or add bounds."
+        status, cause = "diverged", "the cost falls without end. Set bounds, or check its sign."
+    x, cost = site.best()
+    lead = "Diverged to" if status == "diverged" else f"{status.capitalize()} at"
+    return Outcome(objective.whole(x), cost, status, f"{lead} f = {number(cost)}: {cause}")
+
+
+def _evidence(site: Site) -> str:
+    bounds, gauge = site.bounds, site.gauge
+    pressed = bounds is not None and ((site.x == bounds.lower) | (site.x == bounds.upper)).any()
+    text = "no point nearby is lower" + " within the bounds" * bool(pressed)
+    if gauge.random or gauge.rounded:
+        text += (
+            f", as far as {'noise' if gauge.random else 'rounding'} of {number(site.noise, 2)} lets one tell"
+        )
+    return text + "."

@@ -4,46 +4,41 @@ Each direction is scaled so that the function's curvature along it is about 1. O
 suits them all, however badly the variables are scaled. Slopes and steps are in these units.
 """
 
+import math
 from collections import deque
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from core.problem import Array, Bounds
+from core.problem import Array, Bounds, Mask, Rows
 
-Chosen = slice | NDArray[np.intp]
-Mask = NDArray[np.bool_]
+Chosen = slice | Rows
 ALL = slice(None)
-MEMORY = 20
-
-
-class Move(NamedTuple):
-    along: Array  # multiples of the frame's directions
-    shift: Array  # the same move, in the variables
+MAX_DENSE = 200  # variables; beyond this, limited memory
+MEMORY = 20  # steps
 
 
 class Conjugate:
-    """BFGS in Powell's product form: the rows are conjugate directions, newest first.
+    """BFGS in product form: the rows are directions that are conjugate under the model.
 
     Differences along them resolve a narrow valley's floor, which noise hides from the axes.
     """
 
-    def __init__(self, scales: Array) -> None:
-        self.directions = np.diag(scales)
+    def __init__(self, directions: Array) -> None:
+        self.directions = directions
+        self._ones = np.ones(len(directions))
 
     def rows(self, chosen: Chosen) -> Array:
         return self.directions[chosen]
 
     def reach(self, size: Array) -> Array:
-        """The largest change, relative to `size`, that each direction makes to any variable."""
-        reach: Array = np.maximum.reduce(np.abs(self.directions) / size, axis=1)
+        """The length of each direction, with the variables in units of `size`."""
+        relative = self.directions / size
+        reach: Array = np.sqrt((relative * relative).dot(self._ones))
         return reach
 
-    def spread(self, lengths: Array) -> Array:
-        """The largest change in each variable among probes of these lengths."""
-        spread: Array = np.maximum.reduce(np.abs(self.directions.T * lengths), axis=1)
-        return spread
+    def spread(self, offsets: Array) -> Array:
+        """How far probes at these multiples of the directions move each variable, as a root sum of squares."""
+        return np.sqrt((offsets * offsets).dot(self.directions * self.directions))
 
     def shift(self, along: Array) -> Array:
         shift: Array = along.dot(self.directions)
@@ -51,8 +46,7 @@ class Conjugate:
 
     def room(self, x: Array, bounds: Bounds) -> tuple[Array, Array]:
         """How far each direction can be followed, forwards and backwards."""
-        up, down = self.directions / (bounds.upper - x), self.directions / (bounds.lower - x - 0.0)
-        down = np.where(x == bounds.lower, -self.directions / 0.0, down)
+        up, down = self.directions / np.abs(bounds.upper - x), -self.directions / np.abs(x - bounds.lower)
         ahead = np.fmax.reduce(np.fmax(up, down), axis=1, initial=0.0)
         behind = np.fmin.reduce(np.fmin(up, down), axis=1, initial=0.0)
         return 1 / np.abs(ahead), 1 / np.abs(behind)
@@ -60,28 +54,32 @@ class Conjugate:
     def rescale(self, factors: Array) -> None:
         self.directions *= factors[:, None]
 
-    def isolate(self, variables: Mask) -> bool:
-        """Give each of these variables an axis, which no other direction shares. True if that is news."""
+    def isolate(self, variables: Mask) -> Array | None:
+        """Give each of these variables an axis, which no other direction shares.
+
+        Returns the new directions in terms of the old, or None if nothing had to change.
+        """
         touched = self.directions[:, variables]
         count = touched.shape[1]
         if np.count_nonzero(self.directions[touched.any(axis=1)]) == count:
-            return False
-        scales = np.linalg.norm(touched, axis=0)
-        rotation = np.linalg.qr(touched / scales, mode="complete").Q
-        others = rotation.T[count:] @ self.directions
-        others[:, variables] = 0
-        axes = np.zeros((count, len(variables)))
-        axes[np.arange(count), np.flatnonzero(variables)] = scales
-        self.directions = np.vstack([others, axes])
-        return True
+            return None
+        spans = np.linalg.norm(self.directions, axis=0)
+        axes = np.linalg.pinv(self.directions / spans)[variables] / spans[variables, None]
+        scales = 1 / np.linalg.norm(axes, axis=1, keepdims=True)  # for a curvature of 1
+        others = np.linalg.qr(touched / spans[variables], mode="complete").Q.T[count:]
+        own = np.eye(len(spans))[variables] * scales
+        self.directions = np.vstack([others @ self.directions * ~variables, own])
+        return np.vstack([others, axes * scales])
 
-    def newton(self, slopes: Array, x: Array, bounds: Bounds | None) -> Move:
-        """The step to the model's minimum, sliding along each bound that it meets."""
+    def newton(self, slopes: Array, x: Array, bounds: Bounds | None) -> tuple[Array, Array]:
+        """The step to the model's minimum, sliding along each bound that it meets.
+
+        It is given twice: in multiples of the directions, and in the variables.
+        """
+        rest = -slopes
         if bounds is None:
-            along = -slopes
-            return Move(along, along.dot(self.directions))
-        along, rest = np.zeros_like(slopes), -slopes
-        point = x.copy()
+            return rest, rest.dot(self.directions)
+        along, point = np.zeros_like(slopes), x.copy()
         normals = self.directions.copy()
         free = np.ones(len(x), dtype=bool)
         while True:
@@ -91,7 +89,7 @@ class Conjugate:
             first = int(fractions.argmin())
             fraction = max(float(fractions[first]), 0.0)
             if not fraction < 1:
-                return Move(along + rest, point + shift - x)
+                return along + rest, point + shift - x
             along += fraction * rest
             point += fraction * shift
             point[first], free[first] = limit[first], False
@@ -99,28 +97,17 @@ class Conjugate:
             rest = (1 - fraction) * (rest - normal * (normal @ rest))
             normals -= normal[:, None] * (normal @ normals)
 
-    def learn(self, along: Array, change: Array, slopes: Array) -> Array:
-        """Take in the `change` of slopes over a step. Returns `slopes` along the new directions."""
-        moved = along.nonzero()[0]
-        chosen: Chosen = ALL if len(moved) == len(along) else moved
-        step = along[chosen]
-        table = np.concatenate((self.directions, slopes[:, None], change[:, None]), axis=1)[chosen]
-        # Givens rotations, all at once, that turn the first direction onto the step.
-        tails = np.add.accumulate((table * step[:, None])[::-1])[::-1]
-        squares = np.add.accumulate((step * step)[::-1])[::-1]
-        turned = np.empty_like(table)
-        turned[1:] = (table[:-1] - (step[:-1] / squares[1:])[:, None] * tails[1:]) * np.sqrt(
-            squares[1:] / squares[:-1]
-        )[:, None]
-        bend = tails.item(0, -1)
-        turned[1:] -= turned[1:, -1:] * (tails[0] / bend)
-        turned[0] = tails[0] / bend**0.5
-        if not np.isfinite(turned.sum()):
-            return slopes
-        self.directions[chosen] = turned[:, :-2]
-        slopes = slopes.copy()
-        slopes[chosen] = turned[:, -2]
-        return slopes
+    def learn(self, step: Array, length: float, change: Array, bend: float, slopes: Array) -> Array:
+        """Take in the `change` of slopes over a step, whose product is `bend`.
+
+        Returns `slopes` along the new directions, among which the step has kept its bearing.
+        """
+        tilt = change / bend - step / (math.sqrt(bend) * length)
+        if np.count_nonzero(step) < len(step):
+            tilt *= step != 0  # a direction that is held still keeps to itself
+        self.directions -= tilt[:, None].dot(step.dot(self.directions)[None])
+        turned: Array = slopes - tilt * step.dot(slopes)
+        return turned
 
 
 class Axes:
@@ -139,8 +126,8 @@ class Axes:
     def reach(self, size: Array) -> Array:
         return self.scales / size
 
-    def spread(self, lengths: Array) -> Array:
-        return np.abs(self.scales * lengths)
+    def spread(self, offsets: Array) -> Array:
+        return np.abs(self.scales * offsets)
 
     def shift(self, along: Array) -> Array:
         return along * self.scales
@@ -154,13 +141,13 @@ class Axes:
             step /= factors
             change *= factors
 
-    def isolate(self, variables: Mask) -> bool:
-        return False
+    def isolate(self, variables: Mask) -> Array | None:
+        return None
 
-    def newton(self, slopes: Array, x: Array, bounds: Bounds | None) -> Move:
+    def newton(self, slopes: Array, x: Array, bounds: Bounds | None) -> tuple[Array, Array]:
         if bounds is None:
             along = self._two_loops(-slopes, list(self._pairs))
-            return Move(along, along * self.scales)
+            return along, along * self.scales
         # A variable that its own slope would carry to a bound goes there; the model moves the rest.
         alone = x - slopes * self.scales
         free = (bounds.lower < alone) & (alone < bounds.upper)
@@ -169,7 +156,7 @@ class Axes:
         shift = np.clip(np.where(free, modelled, alone), *bounds) - x
         if slopes @ (shift / self.scales) >= 0:
             shift = np.clip(alone, *bounds) - x
-        return Move(shift / self.scales, shift)
+        return shift / self.scales, shift
 
     @staticmethod
     def _two_loops(along: Array, pairs: list[tuple[Array, Array]]) -> Array:
@@ -185,9 +172,14 @@ class Axes:
             along += (weights.pop() - change @ along / bend) * step
         return along
 
-    def learn(self, along: Array, change: Array, slopes: Array) -> Array:
-        self._pairs.append((along.copy(), change.copy()))
+    def learn(self, step: Array, length: float, change: Array, bend: float, slopes: Array) -> Array:
+        self._pairs.append((step.copy(), change.copy()))
         return slopes
 
 
 Frame = Conjugate | Axes
+
+
+def frame_of(scales: Array) -> Frame:
+    """A fresh model: the axes, at these scales."""
+    return Conjugate(np.diag(scales)) if len(scales) <= MAX_DENSE else Axes(scales)

@@ -8,47 +8,72 @@ from core.problem import Array
 from core.solvers.auto.site import Site
 
 LONGEST_STEP = 10.0  # relative to the variables' sizes
-_TRIALS = 10
 _GROWTH = 4.0
+_BACKTRACKS, _EXTENSIONS, _BISECTIONS = 10, 6, 4
 
 
-def search(site: Site, shift: Array, slope: float) -> tuple[float, float]:
-    """The multiple of `shift` to take, and the cost there. The multiple is 0 if nothing is acceptable."""
+def search(site: Site, shift: Array, slope: float) -> tuple[float, float, bool]:
+    """Move by the best multiple of `shift` that is found, which is 0 if none is acceptable.
+
+    Returns that multiple, the move's length relative to the variables' sizes, and whether a wall of
+    failed calls or a cliff cut it short. This runs between any two gradients, so it keeps to floats.
+    """
     value, x, cost, noise = site.objective.value, site.x, site.cost, site.noise
-    longest = LONGEST_STEP / (float(np.maximum.reduce(np.abs(shift) / site.size)) or 1.0)
-    if not longest > 0:
-        return 0.0, cost
-    t = min(1.0, longest)
-    for trial in range(_TRIALS):
-        found = value(x + shift if t == 1 else x + t * shift)
+    relative = shift / site.size
+    extent = math.sqrt(relative.dot(relative))
+    if not (0 < extent < math.inf and -math.inf < slope < 0):
+        return 0.0, 0.0, False
+    longest = LONGEST_STEP / extent
+    t, too_far, failures = min(1.0, longest), math.inf, 0
+
+    for trial in range(_BACKTRACKS):
+        point = x + shift if t == 1 else x + t * shift
+        found = value(point)
         if found <= cost + 1e-4 * t * slope + 2 * noise:
             break
-        if -slope * t < 0.1 * noise and trial and found < math.inf:
-            return 0.0, cost
-        if found == math.inf:
-            t *= 0.8 if trial == 0 else 0.3  # one failure may be chance
+        failures += found - cost > 1e5 * (noise - slope * t)
+        if found == math.inf and not trial:
+            t *= 0.8  # one failure may be chance
+        elif trial and -slope * t < 0.1 * noise and found < math.inf:
+            return 0.0, 0.0, failures > 2
         else:
+            too_far = t
             t *= min(0.5, max(0.1, -slope * t / (2 * (found - cost - slope * t))))
     else:
-        return 0.0, cost
-    longest = min(longest, _room(site, shift))
-    for _ in range(6):
+        return 0.0, 0.0, failures > 2
+
+    # Go to the bottom of the parabola, if that is far from here.
+    if site.bounds is not None:
+        longest = min(longest, max(_room(x, shift, *site.bounds), 1.0))
+    for _ in range(_EXTENSIONS):
         bend = found - cost - slope * t
         factor = min(-slope * t / (2 * bend) if bend > 0 else _GROWTH, _GROWTH, longest / t)
-        if 0.7 < factor < 1.4 or cost - found < noise:
+        if 0.7 < factor < 1.4 or factor * t >= too_far or cost - found < noise or not site.objective.left:
             break
-        better = value(x + (factor * t) * shift)
-        if better >= found:
+        further = x + (factor * t) * shift
+        if (lower := value(further)) >= found:
+            too_far = factor * t if factor > 1 else too_far
             break
-        t, found = factor * t, better
+        t, point, found = factor * t, further, lower
         if factor < _GROWTH:
             break
-    return t, found
+
+    # As steep as at the start, yet higher further on: a kink. Only a step across it teaches the model.
+    if too_far < math.inf:
+        for _ in range(min(_BISECTIONS, site.objective.left)):
+            if found > cost + 0.9 * slope * t or cost - found < 10 * noise:
+                break
+            middle = (t + too_far) / 2
+            further = x + middle * shift
+            if (lower := value(further)) < cost + 0.1 * slope * middle:
+                t, point, found = middle, further, lower
+            else:
+                too_far = middle
+
+    site.move(point, found)
+    return t, t * extent, failures > 2
 
 
-def _room(site: Site, shift: Array) -> float:
-    bounds = site.objective.bounds
-    if bounds is None:
-        return math.inf
-    limits = np.where(shift > 0, bounds.upper, bounds.lower)
-    return max(float(np.min((limits - site.x) / shift, where=shift != 0, initial=math.inf)), 1.0)
+def _room(x: Array, shift: Array, lower: Array, upper: Array) -> float:
+    multiples = (np.where(shift > 0, upper, lower) - x) / shift
+    return float(np.min(multiples, where=shift != 0, initial=math.inf))

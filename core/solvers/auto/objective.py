@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from core.problem import Array, Bounds
+from core.problem import Array, Bounds, Mask
 from core.solvers.protocol import Step, Task
 
 
@@ -12,13 +12,20 @@ class OutOfBudget(Exception):
     """The next batch does not fit in what is left of the budget."""
 
 
+def fitted(offsets: Array, ahead: Array, behind: Array) -> Array:
+    """The offsets where there is room both ways, and elsewhere as much of them as fits on the roomier side."""
+    lengths = np.abs(offsets)
+    roomier = np.where(ahead >= behind, np.minimum(lengths, ahead), -np.minimum(lengths, behind))
+    return np.where(np.minimum(ahead, behind) >= lengths, offsets, roomier)
+
+
 class Objective:
     """Points are rows here, so that each is contiguous. A failed call gives NaN or an infinity."""
 
     def __init__(self, task: Task) -> None:
-        self._task = task
-        self._free: np.ndarray | None = None
-        self.used = 1
+        self._task, self._cost = task, task.cost
+        self._free: Mask | None = None  # None unless the bounds fix some variable
+        self.left = task.budget - 1
         self.start = task.start.astype(float)
         self.bounds: Bounds | None = None
         if task.bounds is not None:
@@ -29,10 +36,7 @@ class Objective:
                 self.start = self.start[free]
             if np.isfinite(lower[free]).any() or np.isfinite(upper[free]).any():
                 self.bounds = Bounds(lower[free], upper[free])
-
-    @property
-    def left(self) -> int:
-        return self._task.budget - self.used
+        self._plain = self.bounds is None and self._free is None
 
     def inside(self, points: Array) -> Array:
         if self.bounds is None:
@@ -40,21 +44,18 @@ class Objective:
         return np.minimum(np.maximum(points, self.bounds.lower), self.bounds.upper)
 
     def values(self, points: Array) -> Array:
-        if len(points) > self._task.budget - self.used:
+        if len(points) > self.left:
             raise OutOfBudget
-        self.used += len(points)
-        points = self.inside(points)
-        if self._free is not None:
-            points = self.whole(points)
-        return self._task.cost(points.T)
+        self.left -= len(points)
+        return self._cost((points if self._plain else self.whole(self.inside(points))).T)
 
     def value(self, point: Array) -> float:
         """Infinity where the call fails, so that it loses every comparison."""
-        value = self.values(point[None]).item()
+        value: float = self.values(point[None]).item()
         return value if math.isfinite(value) else math.inf
 
-    def whole(self, points: Array, fixed: Array | float | None = None) -> Array:
-        """A new array with the fixed variables put back, at their own values unless given others."""
+    def whole(self, points: Array, fixed: float | None = None) -> Array:
+        """A new array with the fixed variables put back, at their own values unless given another."""
         if self._free is None:
             return points.copy()
         whole = np.empty((*points.shape[:-1], len(self._free)))
@@ -63,4 +64,4 @@ class Objective:
         return whole
 
     def report(self, x: Array, cost: float, delta: Array) -> None:
-        self._task.report(Step(self.whole(x), cost, self.used, self.whole(delta, 0.0)))
+        self._task.report(Step(self.whole(x), cost, self._task.budget - self.left, self.whole(delta, 0.0)))

@@ -1,102 +1,100 @@
-"""Where the search stands, and what it knows there: the value, the noise and the directions."""
+"""Where the search stands, and what it knows there: the cost, the noise and the directions."""
 
 import math
+from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
 
-from core.noise import noise_level
 from core.problem import Array
-from core.solvers.auto.frames import Axes, Conjugate, Frame
+from core.solvers.auto.frames import frame_of
+from core.solvers.auto.gauge import FEW, Gauge
 from core.solvers.auto.objective import Objective
 
-EPSILON = float(np.finfo(float).eps)
-TINY = 1e-300
-MAX_DENSE = 200  # variables; beyond this, limited memory
-_NOISE_OFFSETS = np.array([0.0, 0.13, 0.31, 0.43, 0.64, 0.79, 1.0])
-_FINEST_SPACING = 1e-8
+SIGNIFICANT = 6  # deviations of the noise
+
+
+class Spot(NamedTuple):
+    x: Array
+    cost: float
 
 
 class Site:
     def __init__(self, objective: Objective, cost: float, rng: np.random.Generator) -> None:
-        self.objective = objective
-        self.rng = rng
+        self.objective, self.bounds, self.rng = objective, objective.bounds, rng
         self.x = objective.start
         self.n = len(self.x)
         self.cost = self.start_cost = cost
         # A variable's size is its magnitude, or this when it passes near zero.
         self.typical = np.where(self.x != 0, np.minimum(np.abs(self.x), 1), 1.0)
-        if objective.bounds is not None:
-            self.typical = np.minimum(self.typical, objective.bounds.upper - objective.bounds.lower)
+        if self.bounds is not None:
+            self.typical = np.minimum(self.typical, self.bounds.upper - self.bounds.lower)
         self.size = np.maximum(np.abs(self.x), self.typical)
-        self.frame = self.axes(self.size)
-        self.lengths = np.zeros(self.n)  # of the latest probes
-        self.noise = TINY
-        self.random = False  # whether the noise is well above a double's rounding
-        self._measured = (TINY, TINY)  # |cost| and noise, when last measured
-        self._power = 1.0  # noise goes as |cost| to this power
-        self._spacing = _FINEST_SPACING
+        self.frame = frame_of(self.size)
+        self.delta = np.zeros(self.n)  # how far the latest probes moved each variable
+        self.signs = cycle(np.copysign(1.0, rng.random((17, self.n)) - 0.5))
+        self.gauge = Gauge(objective)
+        self.noise = 0.0  # a standard deviation
+        self.fallbacks: list[Spot] = []  # to hand back while higher ground is being tried
 
-    def axes(self, scales: Array) -> Frame:
-        return Conjugate(scales) if self.n <= MAX_DENSE else Axes(scales)
+    @property
+    def spot(self) -> Spot:
+        return Spot(self.x, self.cost)
+
+    @property
+    def margin(self) -> float:
+        """A difference in cost that noise does not explain."""
+        return SIGNIFICANT * self.noise
+
+    @property
+    def depth(self) -> float:
+        """How far the cost has fallen."""
+        return max(self.start_cost - self.cost, 0.0)
+
+    @property
+    def travel(self) -> float:
+        """How many times larger than the start the point has grown."""
+        return float(self.size.max()) / max(float(np.abs(self.objective.start).max()), 1.0)
 
     def move(self, x: Array, cost: float) -> None:
-        self.x, self.cost = self.objective.inside(x), cost
-        self.size = np.maximum(np.abs(self.x), self.typical)
-        level, noise = self._measured
-        now = abs(cost) + TINY
-        self.noise = max(noise * min(now / level, 1e30) ** self._power, EPSILON * now, TINY)
+        self.x = x = x if self.bounds is None else self.objective.inside(x)
+        self.cost = cost
+        self.size = np.maximum(np.abs(x), self.typical)
+        self.noise = self.gauge.trend.at(cost)
+
+    def move_to_lowest(self, offsets: Array, rises: Array) -> bool:
+        """Move to the lowest of these probes, a column for each direction, if it is clearly lower."""
+        lowest = int(np.where(np.isfinite(rises), rises, 0).argmin())
+        if not -math.inf < rises.item(lowest) < -self.margin:
+            return False
+        direction = self.frame.rows(np.array([lowest % self.n]))[0]
+        self.move(self.x + offsets.item(lowest) * direction, self.cost + rises.item(lowest))
+        # A small cost loses its digits in that sum.
+        if (cost := self.objective.value(self.x) if self.objective.left else math.inf) < math.inf:
+            self.move(self.x, cost)
+        return True
+
+    def has_left(self, spot: Spot) -> bool:
+        """Whether the point is clearly lower than `spot`, and measurably elsewhere."""
+        if self.cost >= spot.cost - self.margin:
+            return False
+        return bool(np.abs((self.x - spot.x) / self.size).max() > 0.1 * self.gauge.finest)
+
+    def best(self) -> Spot:
+        best = self.spot
+        for fallback in self.fallbacks:
+            if fallback.cost < best.cost + self.margin * self.gauge.random:
+                best = fallback
+        return best
 
     def report(self) -> None:
-        self.objective.report(self.x, self.cost, self.frame.spread(self.lengths))
+        x, cost = self.best() if self.fallbacks else (self.x, self.cost)
+        self.objective.report(x, cost, self.delta)
 
-    def noise_is_stale(self) -> bool:
-        """Whether the cost has changed too much for the noise to be extrapolated."""
-        ratio = (abs(self.cost) + TINY) / self._measured[0]
-        limit = (1e3 if self._power > 0.8 else 1e2) if self.random else 1e8
-        return not 1 / limit < ratio < limit
+    def random_line(self) -> Array:
+        line: Array = self.size * (self.rng.random(self.n) + 0.5) * next(self.signs)
+        return line
 
-    def measure_noise(self) -> None:
-        """Measure along a random line, just long enough for a rounded function to change on it."""
-        line = self.size * self.rng.uniform(0.5, 1, self.n) * self.signs()
-        bounds = self.objective.bounds
-        if bounds is not None:
-            line = np.copysign(np.minimum(np.abs(line), bounds.upper - bounds.lower), line)
-        spacing = max(self._spacing / 30, _FINEST_SPACING)
-        while True:
-            offsets, values = self._sample(line * spacing)
-            levels = np.array(sorted(set(values.tolist())))
-            if len(levels) >= 4 or spacing > 0.01:
-                break
-            spacing *= 100 if len(levels) == 1 else 10
-        self._spacing = spacing
-        if len(values) < 5:
-            noise = self.noise
-        else:
-            noise = noise_level(offsets, values)
-            if spacing == _FINEST_SPACING and noise > 1e-11 * abs(self.cost) and np.ptp(values) < 6 * noise:
-                self.cost = float(values.mean())
-        now = abs(self.cost) + TINY
-        noise = max(noise, EPSILON * now, TINY)
-        level, before = self._measured
-        if level > TINY and not 0.1 < now / level < 10:
-            self._power = min(max(math.log(noise / before + TINY) / math.log(now / level + TINY), 0), 1)
-        self._measured = (now, noise)
-        self.noise = noise
-        self.random = noise > 1e-12 * now
-
-    def _sample(self, line: Array) -> tuple[Array, Array]:
-        bounds = self.objective.bounds
-        if bounds is not None:
-            line = np.where(self.objective.inside(self.x + line) == self.x + line, line, -line)
-        offsets, values = _NOISE_OFFSETS[:1], np.array([self.cost])
-        for stretch in (1.0, -0.9 if bounds is None else 0.9, 0.8, 0.7):
-            more = _NOISE_OFFSETS[1:] * stretch
-            found = self.objective.values(self.x + more[:, None] * line)
-            usable = np.isfinite(found)
-            offsets, values = np.concatenate((offsets, more[usable])), np.concatenate((values, found[usable]))
-            if len(values) >= 6:
-                break
-        return offsets, values
-
-    def signs(self) -> Array:
-        return np.copysign(1.0, self.rng.random(self.n) - 0.5)
+    def measure_noise(self, points: int = FEW) -> None:
+        self.cost = self.gauge.measure(self.x, self.cost, self.random_line(), points)
+        self.noise = self.gauge.trend.at(self.cost)
