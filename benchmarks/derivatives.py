@@ -115,7 +115,7 @@ def print_table(rows: dict[str, dict[str, str]]) -> None:
     print("|", *(f"| {column}" for column in columns), "|")
     print("|---" * (1 + len(columns)) + "|")
     for name, row in rows.items():
-        print(f"| {name} |", " | ".join(row.values()), "|")
+        print(f"| {name} |", " | ".join(row.values()).replace("nan", "–"), "|")
 
 
 def main() -> None:

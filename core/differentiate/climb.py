@@ -31,9 +31,14 @@ def climb(ladder: Ladder) -> Search[Estimate | None]:
         found = yield from line.probe(side * step for side in ladder.sides)
         if len(found) < len(ladder.sides) and retries:
             # A failed call may be an accident rather than the edge of the domain.
-            retries -= 1
-            yield from line.probe(side * step * 1.09 for side in ladder.sides)
+            found = yield from line.probe(side * step / 1.09 for side in ladder.sides)
+            retries -= len(found) < len(ladder.sides)
     return ladder.best(ladder.rungs())
+
+
+def tame_rungs(ladder: Ladder) -> list[Rung]:
+    rungs = ladder.rungs()
+    return rungs[: _count_tame(rungs, ladder.central)]
 
 
 def _next_step(ladder: Ladder, tried: set[float]) -> float | None:
@@ -43,10 +48,12 @@ def _next_step(ladder: Ladder, tried: set[float]) -> float | None:
     tame = _count_tame(rungs, ladder.central)
     wall = rungs[tame].step if tame < len(rungs) else ladder.line.edge(ladder.sides)
     leap = _leap(ladder, rungs[:tame], wall)
-    if leap > _SPACING * rungs[tame - 1].step and leap not in tried:
-        return leap
+    while leap > _SPACING * rungs[tame - 1].step:
+        if leap not in tried:
+            return leap
+        leap /= 1.41  # its calls failed
     best = ladder.best(rungs)
-    if best and best.error <= _GOOD_ENOUGH * best.top.signal / best.top.step:
+    if best and best.error <= _GOOD_ENOUGH * best.top.steepness:
         return None
     return _fill(ladder, rungs[:tame], best, tried)
 
@@ -66,7 +73,7 @@ def _bend(lower: Rung, upper: Rung) -> tuple[float, float]:
 
 def _share(rung: Rung, length: float, central: bool) -> float:
     """The share of the length over which f bends that is best for the top rung: more under more noise."""
-    relative_noise = rung.noise / max(rung.signal, rung.noise) * min(rung.step / length, 1.0)
+    relative_noise = rung.noise / max(rung.signal, rung.noise) * (rung.step / max(length, rung.step))
     return float(relative_noise ** (1 / 11 if central else 1 / 8))
 
 
@@ -87,7 +94,8 @@ def _count_tame(rungs: Sequence[Rung], central: bool) -> int:
 
 def _leap(ladder: Ladder, rungs: Sequence[Rung], wall: float) -> float:
     line, top = ladder.line, rungs[-1]
-    if top.noise < 1e-3 * _GOOD_ENOUGH * top.signal:
+    # A precise slope from tiny steps is not enough: it may be that of a single stair.
+    if top.noise < 1e-3 * _GOOD_ENOUGH * top.signal and top.step > 0.01 * line.scale:
         return 0.0
     reach = NEAR * line.scale
     if top.signal < VISIBLE * 2 * top.noise:
@@ -102,7 +110,7 @@ def _leap(ladder: Ladder, rungs: Sequence[Rung], wall: float) -> float:
         if not bend:
             if top.noise > 1e-13 * top.signal:
                 aim = max(aim, (3.1 if doubt < 0.3 else 7.3) * top.step)
-            if top.step > reach / 3 and top.noise > 1e-11 * top.signal:
+            if top.step > reach / 3 and 1e-11 < top.noise / top.signal < 0.05:
                 reach = _FAR * line.scale
     room = min(line.room[side] for side in ladder.sides) - line.finest
     return min(aim, reach, room, math.sqrt(top.step) * math.sqrt(wall))

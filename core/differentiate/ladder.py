@@ -7,14 +7,16 @@ from smaller steps (Lepski). So a large step may sharpen what small steps show, 
 
 import math
 from collections.abc import Sequence
+from operator import mul
 from typing import NamedTuple
 
 from core.differentiate.line import Line, Sides
 from core.differentiate.survey import Noise, is_single
 
 VISIBLE = 4.5  # standard deviations beyond which something is not noise
-COVERAGE = 3.8  # standard deviations in an error bar
+COVERAGE = 2.8  # standard deviations in an error bar
 _LONGEST_RUN = 7
+_PLAUSIBLE = 2.5  # standard deviations at which a misfit is as likely noise as not
 _CLOSEST = 1.3  # the ratio of neighbouring steps
 _SINGLE_ROUNDING = 2.5e-8  # relative
 _NEGLIGIBLE = 1e-9  # a misfit this small, next to the change in f, only widens the error bar
@@ -30,12 +32,26 @@ class Rung(NamedTuple):
     def signal(self) -> float:
         return abs(self.odd) + abs(self.even)
 
+    @property
+    def slope(self) -> float:
+        return self.odd / self.step
+
+    @property
+    def doubt(self) -> float:
+        """The standard deviation of `slope`."""
+        return self.noise / self.step
+
+    @property
+    def steepness(self) -> float:
+        return self.signal / self.step
+
 
 class Estimate(NamedTuple):
     value: float
     error: float
     bottom: Rung
     top: Rung
+    doubtful: bool = False  # whether f's values allow another reading
 
 
 class Ladder:
@@ -48,7 +64,7 @@ class Ladder:
         # The survey has already gone as low as is useful, so new rungs stay close to its lowest.
         self.lowest = min(line.steps(sides), default=0.0) / (1 if noise.singular else 8)
         self._rungs: dict[float, Rung] = {}
-        self._runs: dict[tuple[Rung, ...], Estimate | None] = {}
+        self._runs: dict[tuple[float, ...], Estimate | None] = {}
 
     def rungs(self) -> list[Rung]:
         """Smallest first, and well apart: near twins would let any shape pass for a polynomial."""
@@ -95,42 +111,53 @@ class Ladder:
         return best
 
     def _run(self, run: Sequence[Rung]) -> Estimate | None:
-        key = tuple(run)
-        if key not in self._runs:
-            self._runs[key] = self._extrapolate(run)
-        return self._runs[key]
+        steps = tuple([rung.step for rung in run])
+        if steps not in self._runs:
+            self._runs[steps] = self._extrapolate(run, _weights_at_zero(steps, self.central))
+        return self._runs[steps]
 
-    def _extrapolate(self, run: Sequence[Rung]) -> Estimate | None:
+    def _extrapolate(self, run: Sequence[Rung], weights: Sequence[float]) -> Estimate | None:
         bottom, top = run[0], run[-1]
-        weights = _weights_at_zero([rung.step for rung in run], self.central)
+        steps, odds, evens, noises = zip(*run, strict=True)
+        allowed = _NEGLIGIBLE * bottom.signal
+        if self.central:
+            even_noise = math.hypot(self._noise_at_x, *map(mul, weights, noises))
+            if not abs(_dot(weights, evens)) <= VISIBLE * even_noise + allowed:
+                return None
         # Weights on each rung's `odd`, for the slope and for its change when the top rung is left out.
-        slope = [w * (bottom.step / rung.step) for w, rung in zip(weights, run, strict=True)]
+        slope = [w * (bottom.step / step) for w, step in zip(weights, steps, strict=True)]
         change = weights
         if self.central:
-            change = [w * (rung.step / top.step) for w, rung in zip(weights, run, strict=True)]
-        misfit, misfit_noise = self._combine(change, run)
-        allowed = _NEGLIGIBLE * bottom.signal
-        if not abs(misfit) <= VISIBLE * misfit_noise + allowed * (bottom.step / top.step) ** self.central:
+            change = [w * (step / top.step) for w, step in zip(weights, steps, strict=True)]
+            allowed *= bottom.step / top.step
+        misfit, misfit_parts = _dot(change, odds), self._noise_parts(change, noises)
+        misfit_noise = math.hypot(*misfit_parts)
+        if not abs(misfit) <= VISIBLE * misfit_noise + allowed:
             return None
-        if self.central:
-            even = sum(w * rung.even for w, rung in zip(weights, run, strict=True))
-            even_noise = math.hypot(
-                self._noise_at_x, *(w * r.noise for w, r in zip(weights, run, strict=True))
-            )
-            if not abs(even) <= VISIBLE * even_noise + allowed:
-                return None
-        rise, rise_noise = self._combine(slope, run)
-        error = COVERAGE * rise_noise / bottom.step + abs(misfit) / top.step
-        if not self.central:
-            error += abs(misfit) / top.step + misfit_noise / top.step
+        rise, rise_parts = _dot(slope, odds), self._noise_parts(slope, noises)
+        bias = abs(misfit) if self.central else 2 * abs(misfit) + misfit_noise
+        error = COVERAGE * math.hypot(*rise_parts) / bottom.step + bias / top.step
+        # Noise that the rounding of x could explain may not be there at all, and then the misfit is real.
+        is_noisy = bottom.noise > 10 * math.ulp(self.line.x) * abs(rise / bottom.step)
+        if is_noisy and abs(misfit) < VISIBLE * misfit_noise:
+            # As far as the misfit looks like noise, regress it out: that is the fit of one degree less.
+            deviations = misfit / misfit_noise
+            shared = _dot(rise_parts, [part / misfit_noise for part in misfit_parts])
+            rise -= shared * deviations / (1 + (deviations / _PLAUSIBLE) ** 4)
         value = rise / bottom.step
-        return Estimate(value, error + 2 * math.ulp(value), bottom, top) if math.isfinite(value) else None
+        return (
+            Estimate(value, error + 2 * math.ulp(value), bottom, top)
+            if math.isfinite(value + error)
+            else None
+        )
 
-    def _combine(self, weights: Sequence[float], run: Sequence[Rung]) -> tuple[float, float]:
-        """A weighted sum of the rungs' differences, and its standard deviation."""
-        shared = 0.0 if self.central else sum(weights) * self._noise_at_x
-        total = sum(w * rung.odd for w, rung in zip(weights, run, strict=True))
-        return total, math.hypot(shared, *(w * rung.noise for w, rung in zip(weights, run, strict=True)))
+    def _noise_parts(self, weights: Sequence[float], noises: Sequence[float]) -> list[float]:
+        """The independent parts of the noise in a weighted sum of differences: f(x)'s, then each rung's."""
+        return [0.0 if self.central else sum(weights) * self._noise_at_x, *map(mul, weights, noises)]
+
+
+def _dot(weights: Sequence[float], values: Sequence[float]) -> float:
+    return sum(map(mul, weights, values), 0.0)
 
 
 def _weights_at_zero(steps: Sequence[float], squared: bool) -> list[float]:

@@ -14,6 +14,7 @@ Sides = tuple[int, ...]
 BOTH: Sides = (LEFT, RIGHT)
 
 NEAR = 0.487  # how far probes go from x, in units of max(|x|, 1), unless f is known to be straight
+_LARGEST = sys.float_info.max / 16  # of a step or a rise, so that sums of a few do not overflow
 
 
 class OutOfCalls(Exception):
@@ -27,7 +28,7 @@ class Line:
         self.scale = max(abs(x), 1.0)
         self.finest = 4 * math.ulp(x) if x else sys.float_info.min
         self._lower, self._upper = max(lower, -sys.float_info.max), min(upper, sys.float_info.max)
-        self.room = {LEFT: x - self._lower, RIGHT: self._upper - x}
+        self.room = {LEFT: min(x - self._lower, _LARGEST), RIGHT: min(self._upper - x, _LARGEST)}
         self.rises: dict[float, float] = {0.0: 0.0}  # f(x + offset) − f(x), by offset
         self.holes: set[float] = set()  # offsets at which f has no value
 
@@ -44,7 +45,7 @@ class Line:
         if inside := [t for t in new if -self.room[LEFT] <= t <= self.room[RIGHT]]:
             costs = yield [min(max(self.x + t, self._lower), self._upper) for t in inside]
             for offset, cost in zip(inside, costs, strict=True):
-                if math.isfinite(rise := cost - self.cost):
+                if abs(rise := cost - self.cost) < _LARGEST:
                     self.rises[offset] = rise
         self.holes.update(t for t in new if t not in self.rises)
         return [t for t in wanted if t in self.rises]

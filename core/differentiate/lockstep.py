@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.differentiate.line import Line, OutOfCalls, Search
-from core.differentiate.slope import Slope, Status, find_slope
+from core.differentiate.measure import Slope, Status
+from core.differentiate.slope import find_slope
 from core.errors import FunctionError, InputError
 from core.problem import Array, Bounds, Cost
 
@@ -87,7 +88,7 @@ def _evaluate(cost: Cost, x: Array, requests: dict[int, list[float]]) -> list[fl
     costs: list[float] = []
     for start in range(0, len(values), size):
         part = slice(start, start + size)
-        points = np.tile(x, (len(values[part]), 1))
+        points = x[None].repeat(len(values[part]), axis=0)
         points[np.arange(len(points)), variables[part]] = values[part]
         costs += np.asarray(cost(points.T), dtype=np.float64).tolist()
     return costs

@@ -2,44 +2,27 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
 
-from core.differentiate.climb import climb
 from core.differentiate.ladder import COVERAGE, VISIBLE, Estimate, Ladder, Rung
 from core.differentiate.line import BOTH, LEFT, RIGHT, Line, OutOfCalls, Search
-from core.differentiate.stairs import hidden_stairs, has_wide_stairs
+from core.differentiate.measure import Slope, measure, report
+from core.differentiate.stairs import has_wide_stairs
 from core.differentiate.survey import Noise, rounding, survey
 
-Status = Literal["ok", "kink", "unreliable"]
-
 _LEAST_KINK = 1e-8  # a smaller change of slope, relative to the slope, only widens the error bar
-
-
-class Slope(NamedTuple):
-    value: float
-    error: float
-    delta: float
-    forward_delta: float
-    noise: float
-    left: float
-    right: float
-    status: Status
+_ROOTS = [twentieths / 20 for twentieths in range(1, 19)]
 
 
 def find_slope(line: Line) -> Search[Slope]:
     noise = None
     try:
         noise = yield from survey(line)
-        central = Ladder(line, BOTH, noise)
-        estimate = yield from climb(central)
-        if estimate and (coarser := (yield from hidden_stairs(line, noise, estimate))):
-            noise = coarser
-            central = Ladder(line, BOTH, noise)
-            estimate = yield from climb(central)
+        central, estimate = yield from measure(line, BOTH, noise)
+        noise = central.noise
         if estimate and not _looks_kinked(central.rungs()) and not _is_cramped(line, estimate):
-            slope = _report(central, estimate)
+            slope = report(central, estimate)
         else:
-            slope = yield from _from_each_side(line, noise, estimate and _report(central, estimate))
+            slope = yield from _from_each_side(line, noise, estimate and report(central, estimate))
     except OutOfCalls:
         return _cut_short(line, noise)
     if slope.value and has_wide_stairs(line, noise, slope.value):
@@ -56,16 +39,11 @@ def _from_each_side(line: Line, noise: Noise, central: Slope | None) -> Search[S
     for side in BOTH:
         if len(line.steps((side,))) < 2:
             continue
-        ladder = Ladder(line, (side,), blurred)
-        estimate = yield from climb(ladder)
-        if estimate and (coarser := (yield from hidden_stairs(line, blurred, estimate))):
-            ladder = Ladder(line, (side,), coarser)
-            estimate = yield from climb(ladder)
-        if noise.singular:
-            estimate = _power_law(ladder, estimate) or estimate
+        ladder, estimate = yield from measure(line, (side,), blurred)
+        estimate = _power_law(ladder, estimate) or estimate
         if not estimate:
             return _no_slope(line, noise)
-        slopes.append(_report(ladder, estimate))
+        slopes.append(report(ladder, estimate))
     return _reconcile(line, noise, slopes, central)
 
 
@@ -121,49 +99,28 @@ def _is_cramped(line: Line, estimate: Estimate) -> bool:
 
 
 def _power_law(ladder: Ladder, polynomial: Estimate | None) -> Estimate | None:
-    """The limit of differences that close in like a power of the step, as those of x^1.5 do at 0."""
-    spread = ladder.rungs()[:1]
+    """The limit of differences that close in like a root of the step, as those of x^1.5 do at 0.
+
+    A polynomial through them stops well short of that limit, and does not know it.
+    """
+    spread: list[Rung] = []  # well apart, from the first that is clear of the noise
     for rung in ladder.rungs():
-        if rung.step > 20 * spread[-1].step:
+        if not spread or rung.step > 5 * spread[-1].step:
+            if len(spread) == 1 and abs(rung.slope - spread[0].slope) <= 3 * VISIBLE * spread[0].doubt:
+                spread.clear()
             spread.append(rung)
-    if len(spread) < 3 or (polynomial and polynomial.top.step >= spread[2].step):
+    if len(spread) < 3 or (polynomial and polynomial.bottom.step >= spread[1].step):
         return None
-    low, middle, high = (rung.odd / rung.step for rung in spread[:3])
-    if not abs(middle - low) < abs(high - middle) / 2:
+    low, middle, high = spread[:3]
+    growth = (high.slope - middle.slope) / (middle.slope - low.slope)
+    down, up = low.step / middle.step, high.step / middle.step
+    # Of the roots that grow more slowly than the differences do, the last fits them best.
+    slower = [root for root in _ROOTS if (up**root - 1) / (1 - down**root) < growth]
+    if not 0 < len(slower) < len(_ROOTS):
         return None
-    error = 2 * abs(middle - low) + COVERAGE * spread[0].noise / spread[0].step
-    return Estimate(low, error, spread[0], spread[2])
-
-
-def _report(ladder: Ladder, estimate: Estimate) -> Slope:
-    value, error, _, top = estimate
-    noise = ladder.noise.at(ladder.line.cost)
-    rungs = [rung for rung in ladder.rungs() if rung.step <= top.step]
-    # A plain difference is best at the step where its bias has grown to about the size of its noise.
-    delta = forward_delta = top.step
-    for rung in reversed(rungs):
-        bias = abs(rung.odd - value * rung.step)
-        if bias > VISIBLE * rung.noise + error * rung.step:
-            share = noise / bias
-            delta = rung.step * (math.cbrt(share / 2) if ladder.central else math.sqrt(1.4 * share))
-        if abs(rung.even) > 2 * VISIBLE * rung.noise:
-            forward_delta = rung.step * math.sqrt(1.4 * noise / abs(rung.even))
-    delta = max(delta, ladder.line.finest)
-    forward_delta = max(min(forward_delta, delta), ladder.line.finest)
-    status: Status = "unreliable" if _is_drowned(ladder, estimate) else "ok"
-    return Slope(value, error, delta, forward_delta, noise, value, value, status)
-
-
-def _is_drowned(ladder: Ladder, estimate: Estimate) -> bool:
-    """Whether noise hides f's shape at every step that could be used, so that the error bar is a guess."""
-    line = ladder.line
-    steepness = max(rung.signal / rung.step for rung in (estimate.bottom, estimate.top))
-    if estimate.error <= steepness / 2:
-        return False
-    if max(line.room.values()) < 1e-3 * line.scale:
-        return True
-    # Where f is flat, or flat to double precision, there is no shape to hide.
-    return steepness > 0 and ladder.noise.level > 10 * rounding(line).level
+    shrinkage = down ** slower[-1]
+    rest = (middle.slope - low.slope) * shrinkage / (1 - shrinkage)
+    return Estimate(low.slope - rest, abs(rest) + COVERAGE * low.doubt, low, high)
 
 
 def _kink(line: Line, left: Slope, right: Slope) -> Slope:
@@ -184,7 +141,7 @@ def _cut_short(line: Line, noise: Noise | None) -> Slope:
     for sides in (BOTH, (LEFT,), (RIGHT,)):
         ladder = Ladder(line, sides, noise)
         if estimate := ladder.best(ladder.rungs()):
-            return _report(ladder, estimate)._replace(status="unreliable")
+            return report(ladder, estimate)._replace(status="unreliable")
     return _no_slope(line, noise)
 
 

@@ -105,7 +105,8 @@ def _height(line: Line, offsets: Sequence[float]) -> float:
     return max((abs(line.rises[t]) for t in offsets), default=0.0)
 
 
-def _scatter(line: Line, offsets: Sequence[float]) -> float:
+def scatter_of(line: Line, offsets: Sequence[float]) -> float:
+    """What a parabola leaves unexplained of f's values at these offsets."""
     return noise_level(np.array(offsets), np.array([line.cost + line.rises[t] for t in offsets]))
 
 
@@ -119,12 +120,23 @@ def _grain(line: Line, offsets: Sequence[float]) -> float:
     return min(grains, default=0.0)
 
 
+def _cubic_term(line: Line, step: float) -> float:
+    """What a parabola would miss, if f's third derivative is in proportion to its first two."""
+    left, right = line.rises.get(-step), line.rises.get(step)
+    if left is None or right is None or left * right >= 0:
+        return 0.0
+    return abs(right - left) * ((right + left) / (right - left)) ** 2
+
+
 def _if_only_rounding(line: Line, stencil: Sequence[float], scatter: float, grain: float) -> Noise | None:
     """The noise, if double precision explains the scatter. Five points are then enough."""
-    slope = _height(line, stencil) / max(map(abs, stencil))
+    step = max(map(abs, stencil))
+    slope = _height(line, stencil) / step
     of_output = ROUNDING * max(EPSILON * abs(line.cost), grain)
     of_input = ROUNDING * EPSILON * abs(line.x) * slope
     if scatter > 4 * max(of_output, of_input, EPSILON * _height(line, stencil)):
+        return None
+    if 4 * of_output < scatter < 30 * _cubic_term(line, step) and step > 1e3 * line.finest:
         return None
     # Some functions use x exactly, so its rounding counts only as far as the scatter bears it out.
     return Noise(max(1.3 * scatter, of_output, min(of_input, 8 * scatter)))
@@ -133,7 +145,7 @@ def _if_only_rounding(line: Line, stencil: Sequence[float], scatter: float, grai
 def _shrink(line: Line, step: float, stencil: list[float]) -> Search[Noise]:
     """Shrink the stencil until its scatter stops falling."""
     anchor = max(stencil, key=lambda t: abs(line.rises[t]))
-    scatter = _scatter(line, [0.0, *stencil])
+    scatter = scatter_of(line, [0.0, *stencil])
     for shrinks in range(_MAX_SHRINKS + 1):
         if noise := _if_only_rounding(line, stencil, scatter, _grain(line, stencil)):
             break
@@ -143,7 +155,7 @@ def _shrink(line: Line, step: float, stencil: list[float]) -> Search[Noise]:
         inner = yield from _stencil(line, smaller)
         if not _moves(line, inner):
             return (yield from _pooled(line, step, stencil))
-        inner_scatter = _scatter(line, [0.0, *inner])
+        inner_scatter = scatter_of(line, [0.0, *inner])
         if inner_scatter > scatter / 12:
             return (yield from _pooled(line, step, stencil + inner))
         step, stencil, scatter = smaller, inner, inner_scatter
@@ -165,9 +177,9 @@ def _pooled(line: Line, step: float, offsets: list[float]) -> Search[Noise]:
     extra = (0.6180,) if len(offsets) >= 8 else (0.2361, 0.6180, 0.8660)
     more = yield from line.probe(side * step * t for t in extra for side in BOTH)
     offsets = sorted({*offsets, *more})
-    level = _scatter(line, [0.0, *offsets])
+    level = scatter_of(line, [0.0, *offsets])
     halves = [half for side in BOTH if len(half := [t for t in offsets if t * side > 0]) >= 5]
-    apart = max((_scatter(line, half) for half in halves), default=level)
+    apart = max((scatter_of(line, half) for half in halves), default=level)
     return Noise(2 * apart if apart < level / 15 else level)
 
 
@@ -183,18 +195,29 @@ def _leave_plateau(line: Line, step: float) -> Search[Noise]:
     if _height(line, found) < 1e-6 * abs(line.cost) and _grain(line, found) < 1e-13 * abs(line.cost):
         stencil = yield from _stencil(line, step)
         if len(stencil) >= 4 and (
-            noise := _if_only_rounding(line, stencil, _scatter(line, [0.0, *stencil]), 0)
+            noise := _if_only_rounding(line, stencil, scatter_of(line, [0.0, *stencil]), 0)
         ):
             return noise
     anchor = max(found, key=lambda t: abs(line.rises[t]))
     # Stairs would have treads as wide as the plateau, but over a wide one f's shape would pass for noise.
     width = max(plateau if plateau < 0.01 * line.scale else 0.0, abs(anchor) / 300)
-    return Noise((yield from noise_beside(line, anchor, width)), plateau=plateau)
+    level = yield from noise_beside(line, anchor, width)
+    return Noise(max(level, ROUNDING * _lone_riser(line)), plateau=plateau)
+
+
+def _lone_riser(line: Line) -> float:
+    """The height of the only stair in sight, if it looks more like rounding than like a jump."""
+    heights = {abs(rise) for rise in line.rises.values()}
+    if len(heights) > 3:
+        return 0.0
+    riser = min(heights - {0.0})
+    is_decimal = riser < 0.5 and math.isclose(riser, 10.0 ** round(math.log10(riser)))
+    return riser if is_decimal or riser < 0.01 * abs(line.cost) else 0.0
 
 
 def is_single(value: float, bits: int = 24) -> bool:
     """Whether a float32 could hold this value, which is then likely to have been one."""
-    return (math.frexp(value)[0] * 2**bits).is_integer()
+    return math.ldexp(math.frexp(value)[0], bits).is_integer()
 
 
 def _last_place(value: float) -> float:
@@ -213,7 +236,7 @@ def noise_beside(line: Line, anchor: float, width: float) -> Search[float]:
         side, spare = -side, abs(anchor) / 2
     widest = spare / max(_BESIDE)
     while True:
-        width = min(width, widest)
+        width = min(max(width, line.finest), widest)
         found = yield from line.probe([anchor + side * width])
         if (found and line.rises[found[0]] != line.rises[anchor]) or width == widest:
             break
@@ -227,4 +250,4 @@ def noise_beside(line: Line, anchor: float, width: float) -> Search[float]:
         return max(rises[-1] - rises[0], rounding(line).level)
     # Repeated values show a staircase, whose smallest riser is the unit of rounding.
     riser = float(np.diff(rises).min()) if 1 < len(rises) < len(offsets) else 0.0
-    return max(1.15 * _scatter(line, sorted(offsets)), ROUNDING * riser)
+    return max(1.15 * scatter_of(line, sorted(offsets)), ROUNDING * riser)
