@@ -51,7 +51,9 @@ def best_delta(deltas: Array, errors: Array) -> float | None:
     if not np.isfinite(worst.min()):
         return None
     ties = np.flatnonzero(worst == worst.min())
-    return float(deltas[ties[len(ties) // 2]])
+    middle = int(ties[len(ties) // 2])
+    near = [i for i in (middle, middle - 1, middle + 1) if 0 <= i < len(deltas)]
+    return float(deltas[min(near, key=lambda i: errors[i])])
 
 
 def delta_range(experiment: Experiment, x: Array) -> Array:

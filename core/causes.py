@@ -118,7 +118,8 @@ def estimator_fault(
         return f"each mini-batch points a different way. Try a larger batch, or {smaller_steps(experiment)}."
 
     deltas, size = delta_range(experiment, x), max(1.0, abs(x).max())
-    best = best_delta(deltas, errors_at(free, [estimator], x, slopes[:, -1], deltas)[0].total) or delta
+    bias, noise = errors_at(free, [estimator], x, slopes[:, -1], deltas)[0]
+    best = best_delta(deltas, np.hypot(bias, noise / 4)) or delta  # steps average noise out, but not bias
     if best < 1e-8 * size < delta / 10:  # less may suit this point, but not the way to it
         best = round_down(1e-8 * size, (1,))
     advice = None if 0.3 < best / delta < 3 else f"δ ≈ {number(best)}"
@@ -128,7 +129,7 @@ def estimator_fault(
     if experiment.noise and not advice:
         return f"δ is near its best, and the noise sets this floor. Try {smaller_steps(experiment)}{also}."
     if worst == "noise":
-        return f"the noise, divided by δ, drowns the slope. Try {advice}{also}."
+        return f"the noise, divided by δ, drowns the slope. Try {advice}."
     # A larger δ can also look better by a far-off coincidence.
     if best > delta and delta < 1e-5 * max(size, abs(result.mean[0]) ** 0.5):
         return f"δ is so small that rounding drowns the slope. Try {advice or 'a larger δ'}."

@@ -161,6 +161,8 @@ class _Case:
             improving = self._heading_down(improving)
         if improving:
             return self._unfinished()
+        if self._endless and self.start_cost - self.cost > 1e4 * max(1.0, abs(self.start_cost)):
+            return "diverged", f"Diverged to f = {number(self.cost)}: {_NO_BOTTOM}"
         cause = causes.estimator_fault(result, trend.last_points(), 0.3 if experiment.is_random else 0.7)
         if self._level() and not (lost and cause):
             return self._stalled(f"the slope vanishes on a saddle or a plateau. {self._way_off}")

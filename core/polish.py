@@ -132,7 +132,8 @@ def _newton_without_hessian(gradient: Cost, x: Array, g: Array, free: Mask) -> A
 def _kinked_rays(gradient: Cost, x: Array, bounds: Bounds | None) -> Array:
     """For where curvature means nothing. The gradient jumps across a kink, and the way on is along it."""
     n = x.size
-    directions: Array = np.indices((3,) * n).reshape(n, -1) - 1.0 if n <= 4 else np.ones((n, 1)) * [1, -1]
+    diagonals = np.indices((3,) * n).reshape(n, -1) - 1 if n <= 4 else np.tile([1, -1], (n, 1))
+    directions = diagonals.astype(float)
     if 1 < n <= _KINKED:
         around = x[:, None] + np.kron([1e-7, -1e-7], np.diag(np.maximum(1.0, abs(x))))
         slopes = np.nan_to_num(gradient(around), posinf=0, neginf=0)

@@ -68,6 +68,7 @@ VERDICTS = [
     (on("quadratic", method="exact", alpha=1.001), "diverged", "above its start"),
     (on("rosenbrock", alpha=0.01), "diverged", "α is too large"),
     (on("-x^2", [1]), "diverged", "falls without end"),
+    (on("-x^2", [1], method="central", delta=1e-13, alpha=0.2), "diverged", "falls without end"),
     (on("sqrt(x)", [1]), "diverged", "no value"),
     (hidden(lambda x: x @ x, [1, 2], method="central", alpha=0.2), "converged", "nearby"),
     (hidden(optimize.rosen, [-1.25, 0.5], method="nelder-mead"), "converged", "nearby"),
