@@ -9,12 +9,15 @@ from core.experiment import Experiment
 from core.polish import Polished, polish
 from core.problem import Array, Problem
 from core.solvers import solver_for
-from core.solvers.protocol import Task
+from core.solvers.protocol import Step, Task
 
 
-def allowance(problem: Problem) -> int:
-    """The calls that a search without a gradient may make."""
-    return 40 * (problem.n + 1) if problem.calls else 500
+# Calls per variable, for a search without a gradient: to confirm a minimum, and once there is plainly none.
+_CALLS, _CALLS_ONCE_LOWER = 200, 30
+
+
+class _Lower(Exception):
+    pass
 
 
 def lowest_nearby(
@@ -38,22 +41,19 @@ def lowest_nearby(
         made += points.shape[1]
         return problem.cost(points)
 
+    def report(step: Step) -> None:
+        if problem.calls and made > _CALLS_ONCE_LOWER * (problem.n + 1) and step.cost < value - 20 * hurdle:
+            raise _Lower(step)
+
     rng = draws.stream(experiment.seed, draws.Purpose.INSPECTION)
-    task = Task(
-        cost,
-        x.copy(),
-        value,
-        experiment.limits,
-        int(min(budget, allowance(problem))) + 1,
-        rng,
-        lambda step: None,
-    )
-    with np.errstate(all="ignore"):
-        outcome = solver_for("auto", problem.fit)(task)
-    # auto does not know how little matters here, and may spend a whole allowance on digits far below that.
-    ample = outcome.status == "unfinished" and budget >= allowance(problem)
-    settled = outcome.status == "converged" or (ample and 0 < value - outcome.cost < hurdle / 100)
-    found = Polished(outcome.x, outcome.cost, settled, False)
+    allowed = int(min(budget, _CALLS * (problem.n + 1)))
+    task = Task(cost, x.copy(), value, experiment.limits, allowed + 1, rng, report)
+    try:
+        with np.errstate(all="ignore"):
+            outcome = solver_for("auto", problem.fit)(task)
+        found = Polished(outcome.x, outcome.cost, outcome.status == "converged", False)
+    except _Lower as stop:
+        found = Polished(stop.args[0].x, stop.args[0].cost, False, False)
     return found, made if problem.calls else 0
 
 
