@@ -1,6 +1,6 @@
 """Key press to finished repaint in a real pseudo-terminal, beside a plainly written explorer.
 
-    python -m benchmarks.keys --baseline "OTHER/bin/python benchmarks/naive_explorer.py"
+python -m benchmarks.keys --baseline "OTHER/bin/python benchmarks/naive_explorer.py"
 """
 
 import argparse
@@ -43,14 +43,21 @@ def held(terminal):
         last = sent
         while (left := sent + REPEAT_SECONDS - time.perf_counter()) > 0:
             last = time.perf_counter() if terminal.read(left) else last
-    return (terminal.read_until_quiet(1.5, first=1.5)[0] or last) - sent
+    while True:  # a program with a backlog can be silent for seconds, but not idle
+        before = processor_seconds(terminal)
+        last = terminal.read_until_quiet(0.5, first=0.5)[0] or last
+        if processor_seconds(terminal) - before < 0.02:
+            return last - sent
+
+
+def processor_seconds(terminal):
+    return sum(psutil.Process(terminal.process.pid).cpu_times()[:2])
 
 
 def idle(terminal):
-    process = psutil.Process(terminal.process.pid)
-    before = sum(process.cpu_times()[:2])
+    before = processor_seconds(terminal)
     count = terminal.read_until_quiet(3, first=3)[1]
-    return count, (sum(process.cpu_times()[:2]) - before) / 3
+    return count, (processor_seconds(terminal) - before) / 3
 
 
 def measure(command, can_type):
@@ -76,17 +83,22 @@ def command_ms(*words):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--baseline", required=True, help="the command that starts the other explorer")
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     rounds = [
-        (measure(GFTUI + WORK, True), measure(shlex.split(options.baseline), False)) for _ in range(options.rounds)
+        (measure(GFTUI + WORK, True), measure(shlex.split(options.baseline), False))
+        for _ in range(options.rounds)
     ]
     print("| | gftui | Baseline | Ratio |\n|---|---|---|---|")
     for name in rounds[0][0]:
         ours, theirs = (median(pair[side][name] for pair in rounds) for side in (0, 1))
-        print(f"| {name} | {ours:,.1f} | {theirs:,.1f} | {f'{theirs / ours:.1f}×' if ours and theirs else ''} |")
+        print(
+            f"| {name} | {ours:,.1f} | {theirs:,.1f} | {f'{theirs / ours:.1f}×' if ours and theirs else ''} |"
+        )
     for word in ("--help", "list"):
         print(f"| `gftui {word}` (ms) | {median(command_ms(word) for _ in range(7)):.0f} | | |")
 

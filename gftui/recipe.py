@@ -40,11 +40,13 @@ class Recipe:
             raise
 
 
+def varied(experiment: Experiment, values: Values) -> Experiment:
+    return revised(experiment, {name: None if value == UNSET else value for name, value in values.items()})
+
+
 def pinned(experiment: Experiment, values: Values) -> Experiment:
     with naming("pin"):
-        return revised(
-            experiment, {name: None if value == UNSET else value for name, value in values.items()}
-        )
+        return varied(experiment, values)
 
 
 def pin_from_text(text: str) -> Values:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from core.errors import InputError, suggestion
+from core.experiment import Experiment
 from gftui import files
 from gftui.loading import names_code
 from gftui.recipe import SCREEN_SETTINGS, Recipe, check_nameable, pin_values, screen_values
@@ -29,16 +30,24 @@ def save(scene: Scene, path: Path, overwrite: bool = False) -> None:
     if not is_saved(path.name):
         raise InputError(f"The name of a saved experiment must end in .toml, unlike {path}.")
     check_nameable(scene)
-    experiment = scene.experiment
+    experiment = spelt_out(scene.experiment)
     document = {
         "version": VERSION,
         "experiment": _readable(_rebased(values_of(experiment), Path(), path.parent)),
         "screen": screen_values(scene),
-        "pins": [_readable(pin_values(pin, experiment)) for pin in scene.pins],
+        "pins": [_readable(pin_values(spelt_out(pin), experiment)) for pin in scene.pins],
     }
     text = tomli_w.dumps({key: value for key, value in document.items() if value})
     files.write(
         path, f"# Open this with gftui FILE, or repeat it with gftui run FILE.\n{text}".encode(), overwrite
+    )
+
+
+def spelt_out(experiment: Experiment) -> Experiment:
+    """So that a file gives the same result if a later release has other defaults."""
+    iters = experiment.problem.iters if experiment.iters is None and experiment.descends else experiment.iters
+    return replace(
+        experiment, iters=iters, runs=experiment.run_count if experiment.is_random else experiment.runs
     )
 
 

@@ -106,11 +106,9 @@ def checked(experiment: Experiment) -> Experiment:
 
 
 def values_of(experiment: Experiment) -> dict[str, object]:
-    """Every setting that has a value, so that a saved experiment does not depend on defaults."""
+    """Every setting that has a value."""
     values = dict(experiment.problem.source) | {name: getattr(experiment, name) for name in RUN_SETTINGS}
     values["start"] = dict(zip(experiment.problem.names, experiment.start, strict=True))
-    if experiment.descends:
-        values["iters"] = experiment.problem.iters if experiment.iters is None else experiment.iters
     return {name: value for name, value in values.items() if value is not None}
 
 
@@ -139,7 +137,7 @@ def command_words(experiment: Experiment) -> list[str]:
         for name in RUN_SETTINGS
         if getattr(experiment, name) != getattr(default, name)
     }
-    if problem.alpha is None and experiment.uses("alpha"):
+    if problem.alpha is None and problem.gradient:  # the usual α was worked out from another start
         values["alpha"] = experiment.alpha
     if problem.calls:
         values["start"] = dict(zip(problem.names, experiment.start, strict=True))

@@ -21,7 +21,6 @@ from gftui.app.help import help_text
 from gftui.export import export as write_view
 from gftui.files import Exists
 from gftui.loading import APART, load, names_code
-from gftui.scene import Scene
 from gftui.settings import PROBLEM_SETTINGS, RUN_SETTINGS, SETTINGS, Values, revised, typed
 from gftui.views import VIEWS
 from gftui.wording import SYMBOLS, printable
@@ -179,7 +178,7 @@ def _teach(app: Explorer, name: str) -> Finish:
     found = lessons.find(name)
     if names_code(found.recipe.experiment):
         raise InputError(f"This lesson runs code. Open it with: gftui lesson {name}")
-    scene: Scene = replace(found.recipe.cooked(APART), lesson=found)
+    scene = found.begun(found.recipe.cooked(APART))
     return lambda: app.show(scene)
 
 

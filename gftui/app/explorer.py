@@ -191,7 +191,9 @@ class Explorer(OrderedApp):
         grace = (self._changed_at or 0) + _GRACE_SECONDS - time.monotonic()
         if busy and grace > 0:
             return self._paint_in(grace)
-        status = [(offer, Ink.WARNING)] if offer and not (busy and self.lab.calling) else shown.status
+        status = shown.status
+        if offer:
+            status = [(offer.text, Ink.WARNING)] if offer.urgent else [*status, (f" {offer.text}", Ink.MUTED)]
         self._changed_at = None
         self._pace.spend(self.board.show(scene, shown, [*self.message, *tuned, *status]))
         if self.lab.calling:  # its tally moves while a batch of calls is under way

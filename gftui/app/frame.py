@@ -39,7 +39,7 @@ def views_for(scene: Scene, width: int, height: int) -> list[str]:
 
     if scene.zoomed or scene.view == "cost":
         return [scene.view]
-    if scene.view == "error":
+    if scene.view == "error":  # which is how the explorer opens, so the cost comes first
         return ["cost", "error"] if fits(_ROOM_FOR_ERROR) else ["cost"]
     if scene.view in ("race", "rules") or not fits(_ROOM_FOR_ANY):  # a race has the cost curves in it
         return [scene.view]

@@ -11,9 +11,9 @@ import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from core.errors import Cancelled
+from core.errors import Cancelled, FunctionError
 from core.notation import counted
 from gftui.app.store import Outcome, Store
 from gftui.study import Job, Pending, Study
@@ -24,6 +24,13 @@ T = TypeVar("T")
 SLOW_CALL_SECONDS, SLOW_JOB_SECONDS = 0.005, 2.0  # past either, the user is asked first
 _TURN_SECONDS = 0.02
 _FIRST_NEWS_SECONDS, _NEWS_SECONDS = 0.03, 0.08
+
+
+class Offer(NamedTuple):
+    """What Enter would do."""
+
+    text: str
+    urgent: bool  # the run itself waits for it
 
 
 @dataclass(eq=False)
@@ -114,20 +121,19 @@ class Lab(Study):
         current = self._current
         return bool(current and current.job.black_box)
 
-    def offer(self) -> str | None:
-        """What Enter would do."""
+    def offer(self) -> Offer | None:
         with self._turn:
             tasks, current = self._next_to_approve(), self._current
-        if not tasks:
-            return None
+            if not tasks:
+                return None
+            urgent = tasks[0].paused or next(iter(self._wanted)) in tasks[0].keys
         if current and current.paused and current.job.black_box:
-            return "Stopping when the calls under way end. Esc again ends them now."
+            return Offer("Stopping when the calls under way end. Esc again ends them now.", True)
         verb = "Stopped. Enter goes on with" if tasks[0].paused else "Enter starts"
         what = tasks[0].job.what if len(tasks) == 1 else "the rest of the screen"
         calls, black_box = sum(task.job.calls for task in tasks), tasks[0].job.black_box
-        return f"{verb} {what}" + (
-            f": up to {counted(calls, 'call')}, about {time_for(black_box, calls)}." if black_box else "."
-        )
+        price = f": up to {counted(calls, 'call')}, about {time_for(black_box, calls)}" if black_box else ""
+        return Offer(f"{verb} {what}{price}.", urgent)
 
     def approve(self) -> None:
         """Go ahead with what was offered, or else try again what has failed."""
@@ -247,7 +253,7 @@ class Lab(Study):
             outcomes = [Outcome(value, None, seconds, task.approved) for value in values]
         except Cancelled:
             if not task.cancelled:
-                outcomes = [Outcome(error=Pending("Stopped. Enter starts it afresh."))]
+                outcomes = [Outcome(error=FunctionError("Stopped. Enter starts it afresh."))]
         except Exception as error:
             outcomes = [Outcome(error=error)] * len(task.keys)
         finally:

@@ -55,6 +55,12 @@ class OrderedApp(App[None]):
             if len(self.screen_stack) > 1:
                 for node in (self.focused or self.screen).ancestors_with_self:
                     await self._drain(node)
+            await self._until(lambda: not self.workers or self._giving_up())
+
+    def _giving_up(self) -> bool:
+        return any(
+            isinstance(held, events.Key) and held.key in ("escape", "ctrl+c") for held in self._held_keys
+        )
 
     async def _drain(self, node: MessagePump) -> None:
         done = asyncio.Event()

@@ -2,7 +2,6 @@
 
 import gc
 import textwrap
-from dataclasses import replace
 
 from gftui.app.launch import has_terminal, launch, require_terminal
 from gftui.cli.opening import Arguments, ask_before_running, call_options, opened, save_if_asked
@@ -41,9 +40,10 @@ def lesson_command(arguments: Arguments) -> int:
         return 0
     lesson = lessons.find(arguments.get("name", "1"))
     ask_before_running(lesson.recipe, lesson.name, arguments)
-    with naming(lesson.name), opened(arguments, lesson.recipe) as scene:
+    with naming(lesson.name), opened(arguments, lesson.recipe) as cooked:
+        scene = lesson.begun(cooked)
         if not printed:
-            _launch(replace(scene, lesson=lesson), arguments, choose_lesson="name" not in arguments)
+            _launch(scene, arguments, choose_lesson="name" not in arguments)
             return 0
         gc.enable()
         parts = lesson.title, lesson.text, lesson.claimed(scene, Immediate()), f"Try it: {lesson.to_try}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from core.errors import InputError, suggestion
@@ -33,6 +33,13 @@ class Lesson:
     claim: str
     measures: Mapping[str, Measure]
     recipe: Recipe
+
+    def begun(self, scene: Scene) -> Scene:
+        """The scene that its recipe gave, with the lesson on it."""
+        for name, measure in self.measures.items():
+            with naming(f"measures.{name}"):
+                measure.applied_to(scene)
+        return replace(scene, lesson=self)
 
     def claimed(self, scene: Scene, study: Study) -> str:
         """The claim with its numbers, or '…' for those that are on their way."""

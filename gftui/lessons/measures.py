@@ -13,7 +13,7 @@ from core.errors import InputError, suggestion
 from core.problem import Problem
 from gftui.loading import load, names_code
 from gftui.parsing import as_name, as_number, as_text
-from gftui.recipe import UNSET, pinned
+from gftui.recipe import UNSET, varied
 from gftui.scene import Scene
 from gftui.settings import RUN_SETTINGS, Values, naming, parsed
 from gftui.study import Study
@@ -32,6 +32,10 @@ class Measure:
     problem: Problem | None = None
     within: float = 0.01
     formula: Problem | None = None
+
+    def applied_to(self, scene: Scene) -> Scene:
+        experiment = replace(scene.experiment, problem=self.problem) if self.problem else scene.experiment
+        return replace(scene, experiment=varied(experiment, self.changes) if self.changes else experiment)
 
 
 @dataclass(frozen=True)
@@ -134,15 +138,10 @@ def measured(name: str, measures: Mapping[str, Measure], scene: Scene, study: St
     """A formula's names are the measures that come before it."""
     measure = measures.get(name) or Measure(name)
     if not measure.formula:
-        return MEASURES[measure.of](_Asked(_changed(scene, measure), study, measure.within))
+        return MEASURES[measure.of](_Asked(measure.applied_to(scene), study, measure.within))
     earlier = dict(list(measures.items())[: list(measures).index(name)])
     values = [measured(other, earlier, scene, study) for other in measure.formula.names]
     if not all(isinstance(value, int | float) for value in values):
         return None
     with np.errstate(all="ignore"):
         return float(measure.formula.cost(np.array(values, float)[:, None])[0])
-
-
-def _changed(scene: Scene, measure: Measure) -> Scene:
-    experiment = replace(scene.experiment, problem=measure.problem) if measure.problem else scene.experiment
-    return replace(scene, experiment=pinned(experiment, measure.changes) if measure.changes else experiment)

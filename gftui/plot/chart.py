@@ -71,7 +71,10 @@ class _Painter:
 
     def cell(self, axis: int, fraction: Array | float) -> Rows:
         """Counted from the lower left, of fractions between 0 and 1."""
-        return np.asarray(np.rint(fraction * (self.size[axis] - 1)).astype(np.intp) // self.per_cell[axis])
+        return np.asarray(
+            np.rint(geometry.in_dots(np.asarray(fraction), self.size[axis])).astype(np.intp)
+            // self.per_cell[axis]
+        )
 
     def frame(self, y_ticks: list[tuple[float, str]]) -> Picture:
         width, x_ticks = self.picture.width, self.x.ticks(2)

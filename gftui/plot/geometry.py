@@ -20,9 +20,14 @@ class Dots(NamedTuple):
     joined: Mask
 
 
+def in_dots(fraction: Array, count: int) -> Array:
+    """From just inside the edge of the first dot to just inside that of the last."""
+    return fraction * (count - 0.2) - 0.4
+
+
 def dots(x: Array, y: Array, stroke: Stroke, width: int, height: int) -> Dots:
     """x and y are fractions of the canvas, or NaN at a gap."""
-    x, y = x * (width - 1), y * (height - 1)
+    x, y = in_dots(x, width), in_dots(y, height)
     if stroke == "points" or len(x) < 2:
         return _scatter(x, y, width, height)
     x, y = _extremes_by_column(x, y)
@@ -74,7 +79,7 @@ def _clipped(x: Array, y: Array, right: int, top: int) -> tuple[Array, Array, Ar
     dx, dy = x[1:] - x[:-1], y[1:] - y[:-1]
     with np.errstate(all="ignore"):
         for start, change, end in ((x[:-1], dx, right), (y[:-1], dy, top)):
-            first, second = (-0.4 - start) / change, (end + 0.4 - start) / change
+            first, second = (-0.45 - start) / change, (end + 0.45 - start) / change
             enter = np.maximum(enter, np.minimum(first, second))
             leave = np.minimum(leave, np.maximum(first, second))
     seen = enter <= leave

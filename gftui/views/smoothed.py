@@ -43,9 +43,8 @@ def smooth(scene: Scene, study: Study) -> Smoothed:
         if delta > 1e-300
         else count
     )
-    offsets: Array = np.arange(-half - count * estimator.behind, half + count * estimator.ahead + 1) * (
-        delta / count
-    )
+    offsets = np.arange(-half - count * estimator.behind, half + count * estimator.ahead + 1, dtype=float)
+    offsets *= delta / count
     f = study.get(jobs.slice_job(experiment, centre, i, centre[i] + offsets))
     weights = np.concatenate([[0.5], np.ones(count * estimator.span - 1), [0.5]])
     shown = slice(count * estimator.behind, len(f) - count * estimator.ahead)

@@ -1,0 +1,189 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from tests.terminal import GFTUI
+
+
+def test_run_gives_the_reference_values_as_json(cli):
+    done = cli("run", "rosenbrock", "--delta", "0.001", "--iters", "50000", "--json")
+    found = done.json
+    assert (done.code, found["names"], found["status"]) == (0, ["x", "y"], "stalled")
+    assert [*found["x"], found["cost"]] == pytest.approx([0.793862, 0.629716, 0.0425180], abs=1e-6)
+    assert (found["iterations"], found["evaluations"], len(found["history"]["cost_std"])) == (
+        50000,
+        150000,
+        50001,
+    )
+
+
+@pytest.mark.parametrize("iters", [0, 1, 7])
+def test_run_prints_a_summary_and_a_plot_for_any_length(cli, iters):
+    done = cli("run", "-x^2+x^4", "--start", "-2", "--iters", iters, "--method", "nesterov")
+    assert done.code == 0
+    assert f"{iters} iteration" in done.out
+    assert "┌ cost" in done.out
+    assert "\x1b" not in done.out
+
+
+def test_numbers_that_are_not_finite_are_null(cli):
+    found = cli("run", "sqrt(x)", "--alpha", "10", "--json").json
+    assert (found["status"], found["cost"], found["history"]["cost_mean"]) == ("diverged", None, [1, None])
+
+
+@pytest.mark.parametrize(
+    "words, gradient",
+    [
+        ("x^3 --at 2 --method forward --delta 1e-4", [12.00060001]),
+        ("abs --at 0 --method forward --delta 0.1", [1]),
+        ("abs --at 0 --method backward --delta 0.1", [-1]),
+        ("x10+2x2+3x1^2 --at 1,0,0", [6, 2, 1]),
+        ("k*x^2 --set k=4 --at x=1 --method exact", [8]),
+        ("x^3 --at 2 --method central", [12]),
+    ],
+)
+def test_grad(cli, words, gradient):
+    found = cli("grad", *words.split(), "--json").json
+    assert found["gradient"] == pytest.approx(gradient, rel=1e-9)
+    assert len(found["error"]) == len(found["delta"]) == len(found["status"]) == len(found["names"])
+
+
+def test_grad_says_how_wrong_it_is_and_why(cli):
+    assert cli("grad", "x^2", "--at", "1", "--delta", "0.2", "--json").json["error"] == pytest.approx([0.2])
+    lost = cli("grad", "exp(x)", "--at", "1", "--delta", "1e-17", "--json").json
+    assert (lost["gradient"], lost["status"]) == ([0], ["unreliable"])
+    assert "lost in rounding (x + δ = x)" in lost["message"]
+    assert "0 on the left and 1 on the right" in cli("grad", "max(x-2, 0)", "--at", "2").out
+
+
+def test_sweep_gives_each_cells_final_cost(cli):
+    found = cli(
+        "sweep", "quadratic", "--grid", 3, "--deltas", "0.01:1", "--alphas", "0.03:3", "--iters", 10, "--json"
+    ).json
+    delta, alpha = np.meshgrid(found["deltas"], found["alphas"][:2])
+    np.testing.assert_allclose(found["cost"][:2], ((1 + delta / 2) * (1 - 2 * alpha) ** 10 - delta / 2) ** 2)
+    assert (found["cost"][2], found["diverged"][2]) == ([None] * 3, [1] * 3)
+    assert "× diverged" in cli("sweep", "quadratic").out
+
+
+@pytest.mark.parametrize(
+    "words, complaint",
+    [
+        ("run bowl --delta 0", "above 0"),
+        ("run bowl --delta -1e-3", "above 0"),
+        ("run bowl --alpha 0,1", "write decimals with a point"),
+        ("run bowl --start 1,2,3", "2 variables"),
+        ("run x^2 --start 1 2", "left over"),
+        ("run ln(x) --start -1", "nan at x = -1"),
+        ("run bowl --iters 1e12", "iters must be between"),
+        ("run quadratic --dim 99999999", "dim must be between"),
+        ("run rosenbrok", "rosenbrock"),
+        ("run bowl --method centrl", "Did you mean 'central'?"),
+        ("run bowl --detla 1", "--delta"),
+        ("run bowl --view lanscape", "Did you mean 'landscape'?"),
+        ("run bowl --pin 0.1", "pin: expected"),
+        ("run bowl --export a.bmp", "must end in .csv"),
+        ("run", "Give one problem"),
+        ("run missing.py:f --start 1", "No such file"),
+        ("grad bowl --method random", "estimates no gradient"),
+        ("sweep bowl --method exact", "both δ and α"),
+        ("lesson nope", "no lesson"),
+        ("", "gftui run"),
+        ("bowl --delta 0", "above 0"),
+    ],
+)
+def test_bad_input_gets_one_line(cli, words, complaint):
+    done = cli(*words.split())
+    assert (done.code, done.out, done.err.count("\n")) == (2, "", 1)
+    assert complaint in done.err
+
+
+def test_list_and_help_name_everything(cli):
+    listed = cli("list", "--json").json
+    text, usage = cli("list").out, cli("run", "-h").out
+    assert all(entry["name"] in text for entries in listed.values() for entry in entries)
+    assert all(
+        entry["name"] in usage.replace("-\n", "-").replace(" ", "")
+        for entry in listed["methods"] + listed["rules"]
+    )
+    assert cli("--version").out.startswith("gftui 0.")
+
+
+@pytest.mark.parametrize(
+    "typed, offered",
+    [("gftui ro", "rosenbrock"), ("gftui sw", "sweep"), ("gftui run --method ce", "central"), ("gftui --del", "--delta"),
+     ("gftui bowl --view la", "landscape"), ("gftui lesson ki", "kink")],
+)  # fmt: skip
+def test_shell_completion(typed, offered):
+    asked = {"_GFTUI_COMPLETE": "bash_complete", "COMP_WORDS": typed, "COMP_CWORD": str(typed.count(" "))}
+    assert subprocess.check_output(GFTUI, env=os.environ | asked, text=True).split() == [f"plain,{offered}"]
+
+
+@pytest.mark.parametrize(
+    "code", ["import gftui; gftui.minimize", "from gftui.cli import main; main(['--help']); main(['list'])"]
+)
+def test_what_needs_no_screen_loads_none(code):
+    heavy = "{'textual', 'plotext', 'scipy', 'matplotlib', 'lark'}"
+    check = f"{code}; import sys; sys.exit(sorted({heavy} & set(sys.modules)) or 0)"
+    subprocess.run([sys.executable, "-c", check], check=True, stdout=subprocess.DEVNULL)
+
+
+def test_a_fit_reports_parameters_errors_and_roles(cli, tmp_path):
+    (tmp_path / "d.csv").write_text("x;y\n0;1,0\n1;2,9\n2;5,1\n3;7,0\n")
+    found = cli("run", "y ~ a + b*x", "--data", "d.csv", "--json").json
+    assert found["x"] == pytest.approx([0.97, 2.02])
+    assert found["rss"] == pytest.approx(0.018)
+    assert found["standard_errors"][1] == pytest.approx((0.009 / 5) ** 0.5)
+    assert "columns: y, x; parameters: a, b" in cli("run", "y ~ a + b*x", "--data", "d.csv").out
+
+
+def test_a_functions_prints_stay_out_of_the_json_and_its_failure_is_exit_1(cli, tmp_path):
+    (tmp_path / "m.py").write_text(
+        "def f(x):\n    print('hi')\n    return (x[0] - 1) ** 2\ndef g(x):\n    return 1 / 0\n"
+    )
+    assert cli("run", "m.py:f", "--start", "0", "--json").json["x"] == pytest.approx([1])
+    done = cli("run", "m.py:g", "--start", "0", "--json")
+    assert (done.code, done.json["status"]) == (1, "failed")
+    assert "return 1 / 0" in done.err
+
+
+SIMULATOR = """
+import os, sys, time
+with open("log", "a") as log:
+    print(sys.argv[1], file=log)
+while os.path.exists("hold") and len(open("log").readlines()) > 6:
+    time.sleep(0.01)
+print((float(sys.argv[1]) - 2) ** 4)
+"""
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupted_run_resumes_to_the_same_answer(cli, tmp_path, ending):
+    (tmp_path / "sim.py").write_text(SIMULATOR)
+    words = ["run", "--command", f"{sys.executable} -S sim.py {{a}}", "--start", "0", "--budget", "30"]
+    log, whole = tmp_path / "log", cli(*words, "--json").json
+    needed = len(log.read_text().split())
+    log.write_text("")
+    (tmp_path / "hold").touch()
+    heed = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    with subprocess.Popen(
+        [*GFTUI, *words, "--journal", "j"], stdout=subprocess.PIPE, text=True, preexec_fn=heed
+    ) as run:
+        while len(log.read_text().split()) < 7:
+            assert run.poll() is None
+            time.sleep(0.01)
+        run.send_signal(ending)
+        out, _ = run.communicate()
+    if ending != signal.SIGKILL:
+        assert run.returncode == 130
+        assert "Best so far: f = " in out
+        assert "--resume" in out
+    (tmp_path / "hold").unlink()
+    resumed = cli(*words, "--resume", "j", "--json").json
+    assert (resumed["x"], resumed["replayed_calls"]) == (whole["x"], 6)
+    assert len(log.read_text().split()) == needed + 1

@@ -1,0 +1,126 @@
+"""The numbers in each view, against closed forms and plain loops."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from core.errors import InputError
+from gftui.loading import APART
+from gftui.recipe import Recipe
+from gftui.study import Immediate
+from gftui.views import VIEWS
+
+ROOT = Path(__file__).parents[2]
+
+
+def sheet(view, problem, screen=None, **settings):
+    return VIEWS[view].draw(Recipe({"problem": problem} | settings, screen or {}).cooked(APART), Immediate())
+
+
+def by_label(things):
+    return {thing.label: thing for thing in things}
+
+
+def test_cost_is_above_the_minimum_beside_exact_descent():
+    curves = by_label(sheet("cost", "quadratic", delta=0.1, iters=20).plots[0].curves)
+    k = np.arange(21)
+    np.testing.assert_allclose(curves["exact"].y, 0.64**k)
+    np.testing.assert_allclose(curves["forward"].y, (1.05 * 0.8**k - 0.05) ** 2)
+
+
+def test_a_minimum_that_is_not_known_is_not_claimed():
+    assert sheet("cost", "(x-2)^2 + 7").plots[0].y.label == "cost − lowest found"
+    falling = sheet("cost", "x").plots[0]
+    assert (falling.y.label, falling.y.log) == ("cost", False)
+
+
+def test_the_error_is_a_v_with_its_bottom_marked():
+    plot = sheet("error", "exp(x)", start=1, delta=0.01).plots[0]
+    forward = by_label(plot.curves)["forward"]
+    errors = dict(zip(forward.x, forward.y, strict=True))
+    assert [errors[1e-2], errors[1e-12], errors[1e-16]] == pytest.approx([1.4e-2, 4.3e-4, np.e], rel=0.05)
+    assert 2e-9 <= plot.marks[0].x <= 5e-8
+    assert by_label(plot.guides)["δ"].at == 0.01
+
+
+def test_sampling_error_is_shown_apart():
+    small, large = (
+        by_label(sheet("error", "toy-net", batch=size).plots[0].guides)["sampling"].at for size in (4, 64)
+    )
+    assert small / large == pytest.approx(4, rel=0.35)
+
+
+def test_the_landscape_is_the_function_on_the_chosen_slice():
+    plot = sheet("landscape", "a^2 + 2b^2 + 3(c-1)^2", {"coordinates": "c,b"}).plots[0]
+    c, b = np.meshgrid(plot.field.x, plot.field.y)
+    np.testing.assert_allclose(plot.field.values, 2 * b**2 + 3 * (c - 1) ** 2, atol=1e-12)
+    assert (plot.x.label, plot.y.label) == ("c", "b")
+
+
+def test_the_landscape_is_not_evaluated_outside_the_bounds():
+    field = sheet("landscape", "bowl", bounds="-1:0,2:4").plots[0].field
+    x, y = np.meshgrid(field.x, field.y)
+    np.testing.assert_array_equal(np.isfinite(field.values), (x >= -1) & (x <= 0) & (y >= 2) & (y <= 4))
+
+
+def test_a_step_shows_its_probes_and_the_angle_to_the_truth():
+    shown = sheet("steps", "x^2 + y^2", start="1,0", delta=1, iters=3)
+    assert [(m.x, m.y) for m in shown.plots[1].marks if m.symbol == "◆"] == [(1, 0), (0, 1)]
+    assert "18° off the true direction, and 1.58 times as long" in shown.note  # (3, 1) against (2, 0)
+
+
+@pytest.mark.parametrize("method, error", [("forward", 2), ("backward", -2), ("central", 0)])
+def test_the_slope_is_off_by_half_of_delta_times_the_curvature(method, error):
+    plots = sheet("slope", "steep-quadratic", method=method, delta=0.2).plots
+    np.testing.assert_allclose(by_label(plots[2].curves)["error"].y, error, atol=1e-12)
+    secant = by_label(plots[0].curves)["secant"]
+    assert np.diff(secant.y) / np.diff(secant.x) == pytest.approx(20 + error)
+
+
+@pytest.mark.parametrize(
+    "method, at, height", [("forward", -0.05, 0.025), ("backward", 0.05, 0.025), ("central", 0, 0.05)]
+)
+def test_the_smoothed_kink_is_rounded_and_shifted(method, at, height):
+    mark = by_label(sheet("smoothed", "abs", method=method, delta=0.1).plots[0].marks)["its minimum"]
+    assert (mark.x, mark.y) == pytest.approx((at, height))
+
+
+@pytest.mark.parametrize("method, share", [("nesterov", 1 / 4), ("spsa", 1)])
+def test_directions_average_to_their_share_of_the_gradient(method, share):
+    mean = by_label(sheet("directions", "quadratic", method=method, dim=4).plots[0].curves)["mean"]
+    assert (mean.x[-1], mean.y[-1]) == pytest.approx((share / 2, share / 2), rel=0.2)
+
+
+def test_the_map_tells_diverged_cells_from_the_rest():
+    field = sheet("map", "quadratic", method="central").plots[0].field
+    stable, sound = field.y < 1, (field.x > 1e-6) & (field.x < 0.5)
+    assert not field.diverged[stable][:, sound].any()
+    assert field.diverged[field.y > 1.1][:, sound].all()
+    expected = (1 - 2 * field.y[:8, None]) ** 200 * np.ones(sound.sum())
+    np.testing.assert_allclose(field.values[:8, sound], expected, rtol=1e-6)
+
+
+def test_a_race_counts_the_evaluations_to_a_tolerance():
+    rows = {row[0]: row for row in sheet("race", "quadratic", dim=3, delta=1e-7, runs=3).table.rows}
+    assert list(rows) == ["forward", "central", "nesterov", "spsa", "auto", "nelder-mead", "random"]
+    assert (rows["forward"][2:], rows["central"][2:]) == (
+        (16 * 4, "converged"),
+        (16 * 6, "converged"),
+    )  # 0.64¹⁶ < 1e-3
+    assert len(sheet("rules", "ravine").table.rows) == 7
+
+
+def test_autos_delta_follows_the_noise():
+    clean, noisy = (
+        np.nanmedian(sheet("auto", "bowl", noise=noise).plots[0].curves[0].y) for noise in (0, 1e-4)
+    )
+    assert noisy > 100 * clean
+
+
+def test_a_straight_line_is_drawn_as_numpy_fits_it():
+    x, y = np.loadtxt(ROOT / "examples/decay.csv", delimiter=",", skiprows=1).T
+    shown = sheet("fit", "voltage ~ a*time + b", data=str(ROOT / "examples/decay.csv"))
+    np.testing.assert_allclose(shown.plots[1].curves[0].y, y - np.polyval(np.polyfit(x, y, 1), x), atol=1e-7)
+    with pytest.raises(InputError, match="needs a model and data"):
+        sheet("fit", "bowl")
