@@ -60,7 +60,11 @@ class Line:
         edge = math.inf
         for side in sides if self.holes else ():
             furthest = max(t * side for t in self.rises)
-            edge = min([edge, *(t * side for t in self.holes if t * side > furthest)])
+            beyond = [t * side for t in self.holes if t * side > furthest]
+            # Where calls are known to fail at random, it takes more failures to show an edge.
+            is_flaky = any(min(self.rises) < t < max(self.rises) for t in self.holes)
+            if len(beyond) >= (4 if is_flaky else 2):
+                edge = min(edge, *beyond)
         return edge
 
     def blind_leap(self, step: float) -> float:

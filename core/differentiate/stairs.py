@@ -65,16 +65,27 @@ def tilted_stairs(ladder: Ladder, estimate: Estimate) -> Search[Stairs | None]:
             return Stairs(Noise(level), gap, wide) if level > VISIBLE * ladder.noise.level else None
         if local_gap < 2 * gap:  # any more, and the short step may have crossed a riser
             break
-    return None
+    return (yield from _aliased_stairs(ladder, estimate, start))
+
+
+def _aliased_stairs(ladder: Ladder, estimate: Estimate, side: float) -> Search[Stairs | None]:
+    """Stairs so narrow that the survey stepped over many, and whose rounding errors lined up by chance."""
+    line, noise = ladder.line, ladder.noise
+    if noise.plateau or noise.singular or estimate.error < 1e-9 * estimate.top.steepness:
+        return None
+    step = ladder.rungs()[0].step
+    level = yield from noise_beside(line, math.copysign(step, side), step)
+    is_louder = level > 2 * VISIBLE * noise.at(abs(line.cost) + 5 * abs(estimate.value) * step)
+    return Stairs(Noise(level), level / step, wide=False) if is_louder else None
 
 
 def _first_break(ladder: Ladder, estimate: Estimate) -> tuple[_Tread, float] | None:
     """The nearest offset at which f has abruptly left the curve that it follows near x, and that curve."""
     line, top = ladder.line, estimate.top
     breaks = []
-    for side in ladder.sides if top.signal else ():
+    for side in ladder.sides:
         width = side * top.step
-        bend = line.rises[width] / width - estimate.value
+        bend = top.even / width if ladder.central else top.slope - estimate.value
         tread = _Tread(estimate.value, bend if abs(bend) > 3 * estimate.error else 0.0, width)
         for offset in sorted(
             (t for t in line.rises if t / width > 1.3 and abs(t) < _WIDE * line.scale), key=abs

@@ -139,7 +139,7 @@ def _if_only_rounding(line: Line, stencil: Sequence[float], scatter: float, grai
     if 4 * of_output < scatter < 30 * _cubic_term(line, step) and step > 1e3 * line.finest:
         return None
     # Some functions use x exactly, so its rounding counts only as far as the scatter bears it out.
-    return Noise(max(1.3 * scatter, of_output, min(of_input, 8 * scatter)))
+    return Noise(max(1.7 * scatter, of_output, min(of_input, 8 * scatter)))
 
 
 def _shrink(line: Line, step: float, stencil: list[float]) -> Search[Noise]:

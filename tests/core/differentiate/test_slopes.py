@@ -45,6 +45,13 @@ SLOPES = {
     "whole numbers": (lambda x: round(1e6 * math.sin(x)), 1, 1e6 * math.cos(1), 1e-4),
     "noise": (noisy(math.exp, 1e-6), 1, math.e, 1e-4),
     "loud noise": (noisy(math.exp, 1e-2), 1, math.e, 0.1),
+    "rounding that lines up by chance": (lambda x: math.log(1 + x), 0.00166, 1 / 1.00166, 1e-12),
+    "rounded, and flat further out": (
+        lambda x: round(math.tanh(x - 819000), 4),
+        818998.72,
+        math.cosh(1.28) ** -2,
+        1e-2,
+    ),
     # Each of these is a staircase with tilted treads, on which small steps give a precise, wrong slope.
     "cancellation": (lambda x: math.exp(x) - 1 - x, 5.09e-4, math.expm1(5.09e-4), 1e-9),
     "cancellation in a ratio": (lambda x: (math.exp(x) - 1) / x, 2.273e-4, 0.50007577312, 1e-7),
@@ -138,7 +145,7 @@ def test_one_wild_value_does_not_go_unnoticed(call):
 def test_survives_calls_that_fail_at_random(seed):
     rng = random.Random(seed)
     found = gftui.derivative(lambda x: math.exp(x) if x == 1 or rng.random() > 0.15 else math.nan, 1)
-    assert abs(found.value - math.e) <= found.error < 1e-4
+    assert abs(found.value - math.e) <= found.error < 1e-9
 
 
 @pytest.mark.parametrize("level", [0, 1e-10, 1e-6])
