@@ -36,7 +36,8 @@ def test_examples_run(page, language, tmp_path):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
         [*program, "\n".join(blocks(page, language))],
-        cwd=tmp_path, env=os.environ | {"PATH": path, "TMPDIR": str(tmp_path)}, capture_output=True, text=True,
+        cwd=tmp_path, env=os.environ | {"PATH": path, "TMPDIR": str(tmp_path)},
+        capture_output=True, text=True,
     )  # fmt: skip
     assert done.returncode == 0, done.stderr
 

@@ -93,7 +93,7 @@ class Explorer(OrderedApp):
         deadline = time.monotonic() + 2 * _GRACE_SECONDS
         while True:
             shown = self._compose_frame()
-            if not self.lab.busy or not self.lab.wait(deadline - time.monotonic()):
+            if self.lab.frame_was_whole or not self.lab.wait(deadline - time.monotonic()):
                 break
         self.board.show(self.scene, shown, shown.status)
 
@@ -187,7 +187,7 @@ class Explorer(OrderedApp):
             return None
         shown, scene = self._compose_frame(), self.scene
         tuned = [("Tuning… ", Ink.STRONG)] if self.tuning else []
-        busy, offer = self.lab.busy, self.lab.offer()
+        busy, offer = not self.lab.frame_was_whole, self.lab.offer()
         grace = (self._changed_at or 0) + _GRACE_SECONDS - time.monotonic()
         if busy and grace > 0:
             return self._paint_in(grace)

@@ -50,6 +50,7 @@ class Lab(Study):
     def __init__(self, announce: Callable[[], None]) -> None:
         """`announce` is called, from any thread, when something that was wanted has changed."""
         self._announce = announce
+        self.frame_was_whole = False  # whether the last frame had all that it can get without the user
         self._turn = threading.Condition()
         self._store = Store()
         self._tasks: list[_Task] = []
@@ -72,6 +73,7 @@ class Lab(Study):
                 task.cancelled |= not (spare or self._is_wanted(task))
             for job in missing:
                 self._start(_Task(job, (job.key,)))
+            self.frame_was_whole = not self.busy
             self._hand_over()
 
     def get(self, job: Job[T], whole: bool = False) -> T:

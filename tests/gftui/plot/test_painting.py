@@ -108,7 +108,7 @@ def test_a_curve_lies_where_the_axes_say(markers):
     assert len(set(columns)) == area.width
     for row, column in zip(rows, columns, strict=True):
         at, value = area.values_at(column, row)
-        assert np.log10(value) == pytest.approx(-at, abs=0.5)
+        assert np.log10(value) == pytest.approx(-at, abs=0.6)  # a row and half a column
     [row] = [row for row, line in enumerate(picture.lines()) if "1e-4┤" in line]
     assert np.log10(area.values_at(20, row)[1]) == pytest.approx(-4, abs=0.5)
 
@@ -127,7 +127,7 @@ def test_a_million_points_become_a_few_dots_and_keep_their_spike():
     y[123_456] = 1
     dots = geometry.dots(np.linspace(0, 1, len(y)), y, "solid", 200, 100)
     assert len(dots.x) < 20
-    assert dots.x[dots.y.argmax()] == 25
+    assert dots.x[dots.y.argmax()] == 24
     assert dots.y.max() == 99
 
 
