@@ -19,13 +19,8 @@ sliders. Sliders, plots and the footer take the mouse."""
 
 
 def key_name(key: str) -> str:
-    return (
-        key
-        if len(key) == 1 or key in ("space", "enter", "home", "end")
-        else "esc"
-        if key == "escape"
-        else str(key_to_character(key))
-    )
+    named = {"space": "space", "enter": "enter", "escape": "esc", "plus": "+"}
+    return named.get(key) or key_to_character(key) or key
 
 
 def _rows(commands: list[Command]) -> list[tuple[str, str]]:

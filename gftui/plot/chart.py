@@ -15,6 +15,7 @@ from gftui.plot.scale import Memory, Scale, scales
 from gftui.plot.spec import Curve, Field, Ink, Plot
 
 MIN_WIDTH, MIN_HEIGHT = 16, 5
+_TINTED_SHARE = 0.2  # of a cell that a band must cover
 _LABEL_WIDTH = 5  # the least, so that the canvas does not jump as labels change
 
 
@@ -149,8 +150,11 @@ class _Painter:
         along, middles = self.x.fraction(curve.x), (np.arange(width) + 0.5) / width
         if len(along):
             low, high = (np.interp(middles, along, edge, np.nan, np.nan) for edge in curve.band)
-            rows = (height - 0.5 - np.arange(height)[:, None]) / height
-            self.picture.paper[(self.y.fraction(low) <= rows) & (rows <= self.y.fraction(high))] = BAND
+            floors = np.arange(height)[::-1, None]
+            top, bottom = (height * self.y.fraction(edge) for edge in (high, low))
+            self.picture.paper[np.minimum(top, floors + 1) - np.maximum(bottom, floors) > _TINTED_SHARE] = (
+                BAND
+            )
         return []
 
 

@@ -82,7 +82,7 @@ def _marks(found: ErrorCurves, chosen: str) -> list[Mark]:
     noisy = found.noise is not None and found.noise > 1e-12
     for cause, arm in (
         ("noise" if noisy else "rounding", at // 3),
-        ("truncation", (at + 2 * len(deltas)) // 3),
+        ("truncation", (3 * at + 2 * len(deltas)) // 5),
     ):
         if arm < len(errors) and errors[arm] > 30 * errors[at]:
             marks.append(Mark(cause, deltas[arm], errors[arm], Ink.MUTED, ""))
