@@ -12,7 +12,7 @@ from core.problem import Array
 from core.result import Result
 from core.tuning import safe_alpha
 
-_LOST = "δ is lost in rounding (x + δ = x), so a slope reads as 0."
+_LOST = "δ is lost in rounding (x + δ = x)"
 
 
 def smaller_steps(experiment: Experiment) -> str:
@@ -101,7 +101,7 @@ def estimator_fault(
     experiment, x = result.experiment, points[:, -1]
     gradient, estimator, lost = experiment.problem.gradient, experiment.estimator, delta_is_lost(result, x)
     if gradient is None:
-        return f"{_LOST} Try δ auto." if lost else None
+        return f"{_LOST}, so a slope is 0 or pure noise. Try δ auto." if lost else None
     slopes, free = gradient(points), replace(experiment, bounds=None)  # no black box gets this far
     errors = {"sampling": np.full(points.shape[1], sampling_error(experiment, x) or 0.0)}
     if not estimator.exact:
@@ -125,7 +125,7 @@ def estimator_fault(
     advice = None if 0.3 < best / delta < 3 else f"δ ≈ {number(best)}"
     also = f", or {'spsa' if estimator.draw else 'central'}" * estimator.one_sided
     if lost:
-        return f"{_LOST} Try {advice or 'a larger δ'}."
+        return f"{_LOST}, so a slope reads as 0. Try {advice or 'a larger δ'}."
     if experiment.noise and not advice:
         return f"δ is near its best, and the noise sets this floor. Try {smaller_steps(experiment)}{also}."
     if worst == "noise":

@@ -176,7 +176,9 @@ class _Case:
             noise = ", or δ auto if f is noisy" * (self.problem.gradient is None)
             remedy = f"Try {causes.smaller_steps(experiment)}{noise}."
             return "oscillating", f"Oscillating {self._swing}: the steps jump back and forth. {remedy}"
-        resting = np.ptp(trend.window(0)) <= WORTH_WAITING * max(self._gap or 0, self._tolerance(self.cost))
+        resting = np.ptp(trend.history[-max(4, trend.quarter) :]) <= WORTH_WAITING * max(
+            self._gap or 0, self._tolerance(self.cost)
+        )
         if trend.still() or (self.problem.calls and self.nearby and resting and not experiment.is_random):
             return self._stalled(self._standstill())
         return self._unfinished()

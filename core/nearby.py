@@ -11,7 +11,6 @@ from core.problem import Array, Problem
 from core.solvers import solver_for
 from core.solvers.protocol import Step, Task
 
-
 # Calls per variable, for a search without a gradient: to confirm a minimum, and once there is plainly none.
 _CALLS, _CALLS_ONCE_LOWER = 200, 30
 
