@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from core.draws import memory_order
 from core.errors import InputError
 from core.polish import polish
 from core.problem import MAX_VARIABLES, Array, Problem, Rows, Samples, default_names
@@ -58,6 +59,13 @@ def builtin_problem(name: str, dim: int | None = None) -> Problem:
 
 def _total(terms: Array) -> Array:
     total: Array = terms[0] if len(terms) == 1 else terms.sum(axis=0)
+    return total
+
+
+def _squares(terms: Array, n: int) -> Array:
+    """Σ terms². einsum saves a pass, but rounds alike in every batch only where they are contiguous."""
+    contiguous = memory_order(n) == "F"
+    total: Array = np.einsum("i...,i...->...", terms, terms) if contiguous else np.square(terms).sum(axis=0)
     return total
 
 
@@ -148,12 +156,16 @@ def _rosenbrock(n: int) -> dict[str, Any]:
 
     def cost(p: Array) -> Array:
         x = p[head]
-        across, along = p[tail] - x * x, _ONE - x
-        across *= across
+        across, along = x * x, _ONE - x
+        across -= p[tail]
+        if n == 2:
+            across *= across
+            along *= along
+        else:
+            across, along = _squares(across, n), _squares(along, n)
         across *= _HUNDRED
-        along *= along
-        along += across
-        total: Array = along if n == 2 else along.sum(axis=0)
+        across += along
+        total: Array = across
         return total
 
     def gradient(p: Array) -> Array:
