@@ -43,11 +43,17 @@ def held(terminal):
         last = sent
         while (left := sent + REPEAT_SECONDS - time.perf_counter()) > 0:
             last = time.perf_counter() if terminal.read(left) else last
-    while True:  # a program with a backlog can be silent for seconds, but not idle
+    return (at_rest(terminal) or last) - sent
+
+
+def at_rest(terminal):
+    """When the last byte came, if any did. A program with work to do can be silent, but not idle."""
+    last = None
+    while True:
         before = processor_seconds(terminal)
-        last = terminal.read_until_quiet(0.5, first=0.5)[0] or last
-        if processor_seconds(terminal) - before < 0.02:
-            return last - sent
+        last = terminal.read_until_quiet(0.4, first=0.4)[0] or last
+        if processor_seconds(terminal) - before < 0.015:
+            return last
 
 
 def processor_seconds(terminal):

@@ -1,14 +1,17 @@
 """The command line: what each command takes. What it does is imported only when it is run."""
 
 import gc
+import os
 import signal
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     # Start-up is mostly imports, which make no garbage but set the collector off again and again.
     gc.disable()
+    _import_numpy_without_threads()
     import click
 
     from core.errors import FunctionError, InputError
@@ -29,6 +32,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _complain("Interrupted.", 128 + signal.SIGINT)
     finally:
         gc.enable()
+
+
+def _import_numpy_without_threads() -> None:
+    """Starting them doubles the import, for matrices too small to gain. Users' programs keep theirs."""
+    if "OPENBLAS_NUM_THREADS" not in os.environ:
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        import_module("numpy")
+        del os.environ["OPENBLAS_NUM_THREADS"]
 
 
 def _unmistakable(word: str) -> str:
