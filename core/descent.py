@@ -23,6 +23,10 @@ _BLOCK_SECONDS = 0.01  # how long a caller waits to draw, or to cancel
 _BLOWN_UP = 1e30
 _NOT_PROBED = np.array(np.nan)
 
+# glibc hands freed memory back to the system unless it has seen a larger block freed (mallopt(3)).
+# Without this one, a step's temporaries are faulted in afresh each time: five times slower at n = 1,000.
+np.empty(16 << 20, np.uint8)
+
 
 @dataclass(frozen=True)
 class Block:

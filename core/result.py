@@ -74,6 +74,12 @@ class Result:
             std: Array = np.sqrt(np.einsum("kr,kr->k", apart, apart) / apart.shape[1])
         return std
 
+    @cached_property
+    def lowest(self) -> Array:
+        """The least cost of any run, by iteration."""
+        lowest: Array = np.fmin.reduce(self._survivors, axis=1)
+        return lowest
+
     def first_within(self, tolerance: float, floor: float) -> int | None:
         """The first iteration at which the mean cost is within `tolerance` of `floor`."""
         reached = np.flatnonzero(self.mean - floor <= tolerance)

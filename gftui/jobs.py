@@ -29,7 +29,7 @@ def essential(experiment: Experiment) -> Experiment:
 
 
 def _summarised(result: Result) -> Result:
-    _ = result.std  # cached now, so that the thread that draws does not wait for it
+    _ = result.std, result.lowest  # cached now, so that the thread that draws does not wait for them
     return result
 
 

@@ -9,7 +9,7 @@ from core.errors import InputError, suggestion
 from core.experiment import Experiment
 
 if TYPE_CHECKING:
-    from gftui.lessons import Lesson
+    from gftui.lessons.lesson import Lesson
 
 MAX_PINS = 6
 

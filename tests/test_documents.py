@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from gftui import lessons, saved
+from gftui import saved
 from gftui.app.commands import COMMANDS
 from gftui.app.help import key_name
+from gftui.lessons.lesson import read as read_lesson
 from gftui.lessons.measures import MEASURES
 from gftui.loading import APART
 from gftui.study import Immediate
@@ -59,7 +60,7 @@ def test_toml_examples_open(tmp_path):
     for text in examples:
         (path := tmp_path / "example.toml").write_text(text, "utf-8")
         if "claim" in text:
-            lesson = lessons.read(path)
+            lesson = read_lesson(path)
             assert "–" not in lesson.claimed(lesson.recipe.cooked(APART), Immediate())
         else:
             assert saved.read(path).cooked(APART).pins

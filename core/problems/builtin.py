@@ -239,14 +239,19 @@ def _ravine(n: int) -> dict[str, Any]:
 
 @_builtin("beale", "Σₖ (cₖ − x + xyᵏ)², c = 1.5, 2.25, 2.625", "a narrow valley that flattens out", 2)
 def _beale(n: int) -> dict[str, Any]:
-    def misfits(x: Array, y: Array) -> list[tuple[int, Array]]:
-        return [(k, c - x + x * y**k) for k, c in enumerate((1.5, 2.25, 2.625), start=1)]
+    def misfits(x: Array, y: Array) -> tuple[Array, Array, Array]:
+        xy = x * y
+        return 1.5 - x + xy, 2.25 - x + xy * y, 2.625 - x + xy * y * y
 
-    return _plane(
-        lambda x, y: np.sum([r**2 for _, r in misfits(x, y)], axis=0),
-        lambda x, y: 2 * np.sum([(r * (y**k - 1), r * k * x * y ** (k - 1)) for k, r in misfits(x, y)], 0),
-        start=(1, 1.2), at=(3, 0.5), minimum=0.0, alpha=0.02, iters=1500,
-    )  # fmt: skip
+    def cost(x: Array, y: Array) -> Array:
+        a, b, c = misfits(x, y)
+        return a * a + b * b + c * c
+
+    def gradient(x: Array, y: Array) -> tuple[Array, Array]:
+        a, b, c = misfits(x, y)
+        return 2 * (y * (a + y * (b + y * c)) - (a + b + c)), 2 * x * (a + y * (2 * b + 3 * y * c))
+
+    return _plane(cost, gradient, start=(1, 1.2), at=(3, 0.5), minimum=0.0, alpha=0.02, iters=1500)
 
 
 @_builtin(

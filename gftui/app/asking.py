@@ -20,6 +20,7 @@ from gftui.app.dialogs import Choice, Field, Finish, Form, Page, Picker, Prompt,
 from gftui.app.help import help_text
 from gftui.export import export as write_view
 from gftui.files import Exists
+from gftui.lessons.lesson import find
 from gftui.loading import APART, load, names_code
 from gftui.settings import PROBLEM_SETTINGS, RUN_SETTINGS, SETTINGS, Values, revised, typed
 from gftui.views import VIEWS
@@ -175,7 +176,7 @@ def everything(app: Explorer, begun: Mapping[str, str] = {}) -> None:
 
 
 def _teach(app: Explorer, name: str) -> Finish:
-    found = lessons.find(name)
+    found = find(name)
     if names_code(found.recipe.experiment):
         raise InputError(f"This lesson runs code. Open it with: gftui lesson {name}")
     scene = found.begun(found.recipe.cooked(APART))

@@ -31,6 +31,7 @@ def _launch(scene: Scene, arguments: Arguments, choose_lesson: bool = False) -> 
 def lesson_command(arguments: Arguments) -> int:
     from gftui import lessons
     from gftui.cli.listing import print_sections
+    from gftui.lessons.lesson import find
     from gftui.settings import naming
     from gftui.wording import printable
 
@@ -38,7 +39,7 @@ def lesson_command(arguments: Arguments) -> int:
     if printed and "name" not in arguments:
         print_sections({"lessons": lessons.titles()})
         return 0
-    lesson = lessons.find(arguments.get("name", "1"))
+    lesson = find(arguments.get("name", "1"))
     ask_before_running(lesson.recipe, lesson.name, arguments)
     with naming(lesson.name), opened(arguments, lesson.recipe) as cooked:
         scene = lesson.begun(cooked)

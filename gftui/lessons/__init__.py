@@ -1,99 +1,10 @@
-"""Lessons: a saved experiment with a few sentences, and a claim whose numbers are measured live."""
+"""The built-in lessons: the data files beside this one. `lesson` reads them, and anyone else's."""
 
-from __future__ import annotations
-
-import re
 import tomllib
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from pathlib import Path
-
-from core.errors import InputError, suggestion
-from core.notation import number
-from gftui.lessons.measures import MEASURES, Measure, measure_from, measured
-from gftui.parsing import as_text
-from gftui.recipe import Recipe
-from gftui.saved import RECIPE_KEYS, is_saved, read_document, recipe_in, table
-from gftui.scene import Scene
-from gftui.settings import naming
-from gftui.study import Pending, Study
-
-_TEXTS = ("title", "text", "try", "claim")
-_PLACEHOLDER = re.compile(r"\{(\w+)(?::(1[0-7]|[1-9]))?\}")  # a name, and perhaps its digits
 
 BUILT_IN = {path.stem.partition("-")[2]: path for path in sorted(Path(__file__).parent.glob("*.toml"))}
 
 
-@dataclass(frozen=True, eq=False)
-class Lesson:
-    name: str
-    title: str
-    text: str
-    to_try: str
-    claim: str
-    measures: Mapping[str, Measure]
-    recipe: Recipe
-
-    def begun(self, scene: Scene) -> Scene:
-        """The scene that its recipe gave, with the lesson on it."""
-        for name, measure in self.measures.items():
-            with naming(f"measures.{name}"):
-                measure.applied_to(scene)
-        return replace(scene, lesson=self)
-
-    def claimed(self, scene: Scene, study: Study) -> str:
-        """The claim with its numbers, or '…' for those that are on their way."""
-
-        def filled(placeholder: re.Match[str]) -> str:
-            try:
-                value = measured(placeholder[1], self.measures, scene, study)
-            except Pending:
-                return "…"
-            except InputError:  # the user has tuned to where it means nothing
-                return "–"
-            if isinstance(value, float):
-                return number(value, int(placeholder[2] or 3))
-            return "–" if value is None else value if isinstance(value, str) else f"{value:,}"
-
-        return _PLACEHOLDER.sub(filled, self.claim)
-
-
 def titles() -> dict[str, str]:
     return {name: tomllib.loads(path.read_text("utf-8"))["title"] for name, path in BUILT_IN.items()}
-
-
-def find(name: str) -> Lesson:
-    """By name, number or path."""
-    names = list(BUILT_IN)
-    if is_saved(name):
-        return read(Path(name).expanduser())
-    key = dict(zip(map(str, range(1, len(names) + 1)), names, strict=True)).get(name, name.lower())
-    if key not in BUILT_IN:
-        raise InputError(f"There is no lesson '{name}'.{suggestion(name, names) or ' See gftui list.'}")
-    return read(BUILT_IN[key], key)
-
-
-def read(path: Path, name: str | None = None) -> Lesson:
-    with naming(str(path)):
-        document = read_document(path, (*RECIPE_KEYS, *_TEXTS, "measures"))
-        texts = []
-        for key in _TEXTS:
-            if key not in document:
-                raise InputError(f"{key}: a lesson needs this field")
-            with naming(key):
-                texts.append(" ".join(as_text(document[key]).split()))
-        measures: dict[str, Measure] = {}
-        for key, value in table(document.get("measures", {}), "measures").items():
-            with naming(f"measures.{key}"):
-                measures[key] = measure_from(value, measures)
-        title, text, to_try, claim = texts
-        _check_claim(claim, [*MEASURES, *measures])
-        return Lesson(name or str(path), title, text, to_try, claim, measures, recipe_in(document, path))
-
-
-def _check_claim(claim: str, known: list[str]) -> None:
-    for name, _ in _PLACEHOLDER.findall(claim):
-        if name not in known:
-            raise InputError(f"claim: there is no measure '{name}'.{suggestion(name, known)}")
-    if re.search(r"[{}]", _PLACEHOLDER.sub("", claim)):
-        raise InputError("claim: braces must hold a measure, as in {cost}, or {cost:6} for six digits")

@@ -1,26 +1,28 @@
 """The numbers that a lesson's claim can quote."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from core.accuracy import ErrorCurves
 from core.errors import InputError, suggestion
-from core.problem import Problem
+from core.problem import Array, Problem
+from core.result import Result
+from gftui import jobs
 from gftui.loading import load, names_code
 from gftui.parsing import as_name, as_number, as_text
+from gftui.plot.spec import Value
 from gftui.recipe import UNSET, varied
 from gftui.scene import Scene
 from gftui.settings import RUN_SETTINGS, Values, naming, parsed
 from gftui.study import Study
-
-if TYPE_CHECKING:
-    from core.result import Result
-    from gftui.plot.spec import Value
+from gftui.views.common import focus
+from gftui.views.directions import sample
+from gftui.views.error import errors_job, estimator_name
+from gftui.views.slope import secant
+from gftui.views.smoothed import smooth
+from gftui.views.steps import true_gradient
 
 
 @dataclass(frozen=True)
@@ -46,33 +48,28 @@ class _Asked:
 
     @property
     def result(self) -> Result:
-        from gftui import jobs
-
         return self.study.get(jobs.run(self.scene.experiment), whole=True)
 
-    def view(self, name: str) -> Any:
-        """Imported late, so that listing the lessons is quick."""
-        return import_module(f"gftui.views.{name}")
+    @property
+    def at(self) -> Array:
+        return focus(self.scene, self.study)[0]
 
     def above_minimum(self) -> float | None:
         floor = self.result.floor
         return None if floor is None else float(self.result.mean[-1]) - floor
 
     def estimate(self) -> float:
-        at, _ = self.view("common").focus(self.scene, self.study)
-        return float(self.view("slope").secant(self.scene, self.study, at)[2])
+        return secant(self.scene, self.study, self.at)[2]
 
     def slope(self) -> float | None:
-        at, _ = self.view("common").focus(self.scene, self.study)
-        gradient = self.view("steps").true_gradient(self.scene, self.study, at)
+        gradient = true_gradient(self.scene, self.study, self.at)
         return None if gradient is None else float(gradient[self.scene.coordinates[0]])
 
-    def errors(self) -> Any:
-        at, _ = self.view("common").focus(self.scene, self.study)
-        return self.study.get(self.view("error").errors_job(self.scene.experiment, at))
+    def errors(self) -> ErrorCurves:
+        return self.study.get(errors_job(self.scene.experiment, self.at))
 
     def smoothed(self) -> tuple[float, float]:
-        found = self.view("smoothed").smooth(self.scene, self.study)
+        found = smooth(self.scene, self.study)
         shift, value = found.lowest()
         return shift, value - float(found.f[len(found.f) // 2])
 
@@ -98,11 +95,11 @@ MEASURES: dict[str, Callable[[_Asked], Value]] = {
     "estimate": _Asked.estimate,
     "slope": _Asked.slope,
     "error": lambda a: None if (slope := a.slope()) is None else abs(a.estimate() - slope),
-    "best": lambda a: a.errors().best(a.view("error").estimator_name(a.scene.experiment)),
+    "best": lambda a: a.errors().best(estimator_name(a.scene.experiment)),
     "sampling": lambda a: a.errors().sampling or 0.0,
     "shift": lambda a: a.smoothed()[0],
     "rise": lambda a: a.smoothed()[1],
-    "share": lambda a: a.view("directions").sample(a.scene, a.study).along(),
+    "share": lambda a: sample(a.scene, a.study).along(),
 }
 
 

@@ -52,7 +52,7 @@ def cost_curve(entry: Entry, floor: float | None, by_evaluations: bool, band: bo
         curve = Curve(entry.label, x, mean, entry.ink, entry.stroke)
         if band and result.costs.shape[1] > 1:
             # A deviation is often larger than the mean, and a log axis has no zero: stop at the lowest run.
-            low = np.maximum(mean - result.std, np.fmin.reduce(result.costs, axis=1) - offset)
+            low = np.maximum(mean - result.std, result.lowest - offset)
             return replace(curve, label=f"{entry.label} ± sd", band=(low, mean + result.std))
     return curve
 

@@ -1,6 +1,7 @@
 import pytest
 
 from gftui import lessons
+from gftui.lessons.lesson import find
 from gftui.loading import APART
 from gftui.settings import revised
 from gftui.study import Immediate
@@ -35,7 +36,7 @@ twice = "2 * error"
 
 
 def claim(name, **tuned):
-    lesson = lessons.find(name)
+    lesson = find(name)
     scene = lesson.recipe.cooked(APART)
     return lesson.claimed(scene.showing(revised(scene.experiment, tuned)), Immediate())
 
