@@ -56,6 +56,10 @@ class Run(NamedTuple):
     values: list[float]  # that the solver saw
 
 
+class FoundLower(Exception):
+    pass
+
+
 def can_descend(case: Case, noise: Noise, x: Array) -> bool:
     """Whether a local search on the noiseless function, from x, gets clearly lower."""
     value = case.f(x)
@@ -65,13 +69,18 @@ def can_descend(case: Case, noise: Noise, x: Array) -> bool:
     size = np.maximum(np.abs(x), 0.1)
 
     def near(offset: Array) -> float:  # scaled, so that the first steps stay in x's own basin
-        return case.f(x + 1e-3 * size * offset)
+        if (found := case.f(x + 1e-3 * size * offset)) < value - clearly:
+            raise FoundLower
+        return found
 
     origin, most = np.zeros(len(x)), 2 * case.budget
-    found = optimize.minimize(near, origin, method="L-BFGS-B", options={"maxfun": most, "eps": 1e-5})
-    simplex = {"maxfev": most, "initial_simplex": found.x + 0.1 * np.eye(len(x) + 1, len(x))}
-    found = optimize.minimize(near, found.x, method="Nelder-Mead", options=simplex)
-    return bool(found.fun < value - clearly)
+    try:
+        end = optimize.minimize(near, origin, method="L-BFGS-B", options={"maxfun": most, "eps": 1e-5}).x
+        simplex = {"maxfev": most, "initial_simplex": end + 0.1 * np.eye(len(x) + 1, len(x))}
+        optimize.minimize(near, end, method="Nelder-Mead", options=simplex)
+    except FoundLower:
+        return True
+    return False
 
 
 def run(solver: Solver, case: Case, noise: Noise, seed: int) -> Run:
@@ -100,20 +109,27 @@ def replay_seconds(solver: Solver, case: Case, seed: int, values: list[float]) -
     return time.process_time() - began
 
 
-def row(name: str, cases: Sequence[Case], noise: Noise, seeds: Sequence[int], show_misses: bool) -> str:
-    solver, runs = SOLVERS[name], []
-    seconds = calls = 0.0
-    for seed in seeds:
-        for case in cases:
-            runs.append(run(solver, case, noise, seed))
-            if seed == seeds[0] and (name in QUICK_SOLVERS or len(runs) % 10 == 1):
-                seconds += replay_seconds(solver, case, seed, runs[-1].values)
-                calls += len(runs[-1].values)
+def own_times(runs: dict[str, list[Run]], cases: Sequence[Case], seed: int) -> dict[str, float]:
+    """Seconds a call. The solvers take turns on each problem, so that a busy machine slows them alike."""
+    seconds, calls = dict.fromkeys(runs, 0.0), dict.fromkeys(runs, 0)
+    for index, case in enumerate(cases):
+        for name in runs:
+            values = runs[name][index].values
+            if name in ("auto", "l-bfgs-b") or index % 10 == 0:  # for the rest, a rough figure will do
+                repeats = 3 if name in ("auto", "l-bfgs-b") else 1
+                seconds[name] += min(
+                    replay_seconds(SOLVERS[name], case, seed, values) for _ in range(repeats)
+                )
+                calls[name] += len(values)
+    return {name: seconds[name] / calls[name] for name in runs}
+
+
+def row(name: str, runs: list[Run], own_seconds: float, show_misses: bool) -> str:
     solved = "/".join(f"{100 * np.mean([r.left <= tau for r in runs]):.1f}" for tau in TOLERANCES)
     claims, false = sum(r.success for r in runs), sum(r.false_success for r in runs)
     text = (
         f"{name:<12} {solved:>11} {100 * claims / len(runs):>8.0f}% {f'{false} of {claims}':>12}"
-        f" {100 * np.mean([r.spent for r in runs]):>6.0f}% {1e6 * seconds / calls:>9.1f}"
+        f" {100 * np.mean([r.spent for r in runs]):>6.0f}% {1e6 * own_seconds:>9.1f}"
     )
     if show_misses:
         text += f"\n  missed: {dict(Counter(r.name for r in runs if not r.left <= TOLERANCES[-1]))}"
@@ -135,8 +151,12 @@ def main() -> None:
     for noise in options.noise:
         print(f"\n{options.suite}, {len(cases)} problems, {noise}, seeds {options.seeds}")
         print(f"{'':<12} {'solved, %':>11} {'success':>9} {'false':>12} {'budget':>7} {'µs a call':>9}")
-        for name in options.solvers:
-            print(row(name, cases, NOISES[noise], options.seeds, options.misses), flush=True)
+        runs = {
+            name: [run(SOLVERS[name], case, NOISES[noise], seed) for seed in options.seeds for case in cases]
+            for name in options.solvers
+        }
+        for name, seconds in own_times(runs, cases, options.seeds[0]).items():
+            print(row(name, runs[name], seconds, options.misses), flush=True)
 
 
 if __name__ == "__main__":

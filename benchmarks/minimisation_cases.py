@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -92,16 +91,19 @@ def _scale(start: Array) -> float:
 
 
 def _newuoa(f: Function, start: Array, budget: int, seed: int) -> Answer:
-    """Restarted from its last answer until the budget ends it."""
+    """Restarted from its last answer until the budget is spent."""
     import nlopt
 
-    while True:
+    while budget > 0:
         solver = nlopt.opt(nlopt.LN_NEWUOA, len(start))
         solver.set_min_objective(lambda x, _: f(x))
         solver.set_initial_step(0.1 * _scale(start))
         solver.set_xtol_abs(1e-8)
-        with suppress(nlopt.RoundoffLimited):
-            start = solver.optimize(start)
+        solver.set_maxeval(budget)
+        solver.set_exceptions_enabled(False)  # so that a stop at rounding still gives its point
+        start = solver.optimize(start)
+        budget -= max(solver.get_numevals(), 1)
+    return Answer(start)
 
 
 def _cma(f: Function, start: Array, budget: int, seed: int) -> Answer:

@@ -40,6 +40,8 @@ def solve(task: Task) -> Outcome:
     except Diverged:
         status, cause = "diverged", "the cost falls without end. Set bounds, or check its sign."
     x, cost = site.best()
+    if cost > task.start_cost and not site.gauge.random:
+        x, cost = objective.start, task.start_cost
     lead = "Diverged to" if status == "diverged" else f"{status.capitalize()} at"
     return Outcome(objective.whole(x), cost, status, f"{lead} f = {number(cost)}: {cause}")
 

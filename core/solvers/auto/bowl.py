@@ -14,7 +14,7 @@ from core.solvers.auto.frames import Conjugate
 from core.solvers.auto.site import Site
 
 MAX_MEASURED = 20  # variables; the Hessian of more would cost too many calls
-_TURNS, _BRACKETS = 2, 5
+_BRACKETS = 5
 
 
 class Bowl(NamedTuple):
@@ -28,7 +28,7 @@ def measure_bowl(site: Site) -> Bowl:
     length = math.sqrt(rise)
     clear_bounds(site, 3 * length)
     quadratic = True
-    for turn in range(_TURNS):
+    for turn in range(min(max(12 // site.n, 2), 4)):  # each costs about n² calls
         found = _bracket(site, rise)
         slopes = found.slopes
         if not turn and rise > 200 * site.noise:
@@ -52,7 +52,7 @@ def _rise(site: Site) -> float:
     """The second difference to aim for: far above the noise, yet far below the function's own scale."""
     scale = site.depth or (0 if site.gauge.random or site.gauge.rounded else math.inf)
     rise: float = site.noise * min(max((scale / site.noise) ** (1 / 3), 40), 1e6)
-    shortest = 10 * site.gauge.finest / float(site.frame.reach(site.size).max())
+    shortest = float(10 * site.gauge.finest / site.frame.reach(site.size).max())
     return max(rise, shortest * shortest)
 
 

@@ -18,7 +18,9 @@ def calibrate(site: Site) -> Parabolas:
     # A start at or near zero says nothing of a variable's size: see how far it takes to matter.
     level = abs(site.cost) + site.noise
     natural = site.size * np.fmin(level / np.abs(found.slopes), np.sqrt(level / np.abs(found.curvatures)))
-    site.typical = np.minimum(np.maximum(site.typical, np.fmin(0.1 * natural, 1)), 1e5 * site.delta)
+    typical = np.maximum(site.typical, np.fmin(0.1 * natural, 1))
+    shortened = site.delta < 1e3 * site.gauge.finest * site.size
+    site.typical = np.where(shortened, np.minimum(typical, 1e5 * site.delta), typical)
     site.move(site.x, site.cost)
     factors = unit_factors(site, found, site.frame.reach(site.size))
     # A variable that shows no effect yet is not to dwarf the others once it does.
@@ -42,11 +44,14 @@ def _search_lengths(site: Site) -> Parabolas:
         wanted = used * np.sqrt(CLEARANCE * noise / second)
         # Each round costs calls, so a length is changed only if it is far from serving.
         long = (wanted < used / 5) & ((used > usual) | ((second > 0.1 * scale) & (used > 1e-13)))
+        wanted *= np.where(first + second < 2 * site.margin, 5 * 3**attempt, 1)  # nothing shows yet
         short = (first < 1e3 * noise) & (np.minimum(wanted, longest) > 3 * lengths)
-        again = (long | short).nonzero()[0]
+        # Failures on both sides may be overflow, from a variable whose scale is far below its size.
+        overflowed = ~np.isfinite(found.rises).any(axis=0) & (used > 1e-13)
+        wanted[overflowed] = 0
+        again = (long | short | overflowed).nonzero()[0]
         if not len(again):
             break
-        wanted *= np.where(first + second < site.margin, 3 * 3**attempt, 1)
         lengths[again] = np.minimum(np.maximum(wanted, used / 30), longest)[again]
         found.redo(site, lengths, again)
     return found

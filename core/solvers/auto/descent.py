@@ -35,6 +35,7 @@ class _Descent:
         self.held: Mask | None = None  # axes that lead into a wall, and so are left alone
         self.slopes = self._restart() if slopes is None else slopes
         self.variance = site.noise / (2 * CLEARANCE)  # of each slope
+        self.side = 1.0  # of the forward differences
         self.age = 0  # iterations since the curvatures were measured
         self.kinked = 0  # for how many more of those measurements a kink counts as near
 
@@ -47,7 +48,6 @@ class _Descent:
         site = self.site
         valley, trend = Valley(site), site.gauge.trend
         bottom = -1e100 * max(abs(site.start_cost), 1.0)
-        shortest = 0.01 * site.gauge.finest
         stuck, restarted = 0, math.inf
         while True:
             crossing, before = valley.crossing, site.cost
@@ -57,14 +57,13 @@ class _Descent:
             t, stride, walled = search(site, shift, -promise)
             site.report()
             cost, noise = site.cost, site.noise
-            if cost < bottom or (
-                stride > 0.1 and site.size.item(site.size.argmax()) > 1e30 and site.travel > 1e30
-            ):
+            if cost < bottom or (stride > 0.1 and not self.age and site.travel > 1e30):
                 raise Diverged
             if walled and stride < 1e4 * site.gauge.finest and cost < restarted - site.margin:
                 valley.settle()
                 valley, self.slopes, self.age, restarted = Valley(site), self._restart(), 0, site.cost
                 continue
+            shortest = site.gauge.finest * (1 if self.kinked else 0.01)  # kinks close in only slowly
             small = max(3 * noise, negligible) if cost > rival else 3 * noise
             gained = before - cost > small and promise * t > small and stride > shortest
             stuck = 0 if gained or crossing else stuck + 1
@@ -88,12 +87,13 @@ class _Descent:
         # While the gains are large, longer probes do no harm, and allow for noise that was underrated.
         length = math.sqrt(max(CLEARANCE * noise, 1e-8 * taken) if careful else max(4 * noise, 1e-12 * taken))
         if site.bounds is not None and self.held is None and (turn := clear_bounds(site, length)) is not None:
-            old, step = turn @ old, np.linalg.lstsq(turn.T, step)[0]
+            old, step = turn @ old, np.linalg.lstsq(turn.T, step)[0].astype(float)
         if careful:
             slopes, factors = self._rescale(step, old, length)
             old, step = old * factors, step / factors
         else:
-            slopes = forward(site, length)
+            self.side = -self.side  # so that an error in the cost here pushes no one way
+            slopes = forward(site, self.side * length)
         if self.held is not None:
             slopes[self.held] = 0
         self.variance = (0.5 if careful else 2) * (noise / length) ** 2

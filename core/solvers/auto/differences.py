@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from core.problem import Array, Mask, Rows
-from core.solvers.auto.frames import ALL, Chosen
+from core.solvers.auto.frames import ALL, Chosen, Conjugate
 from core.solvers.auto.objective import OutOfBudget, fitted
 from core.solvers.auto.site import Site
 
 CLEARANCE = 30.0  # how far a second difference should stand above the noise
 LONGEST = 0.3  # of a probe in descent, relative to the variables' sizes
 MAX_BATCH = 2**22  # numbers in a batch of probes: 32 MB
-_BOTH_WAYS = np.array([[1.0], [-1.0]])
+BOTH_WAYS: Array = np.array([[1.0], [-1.0]])
 # What a failed probe's offset is multiplied by, in turn: it may be chance, or a whole side may fail.
 _RETRIES = (0.9, 0.9, -0.7, 0.9, 0.1, -0.1, 0.1)
 
@@ -67,18 +67,27 @@ def clear_bounds(site: Site, length: float) -> Array | None:
     return site.frame.isolate(near) if near.any() else None
 
 
-def forward(site: Site, length: float) -> Array:
+def forward(site: Site, offset: float) -> Array:
     """Slopes from one probe a direction, less the bias that a curvature of 1 would give them."""
-    offsets = next(site.signs) * length
-    if site.bounds is not None:
-        offsets = fitted(offsets, *site.frame.room(site.x, site.bounds))
-    rises = probe(site, offsets)
-    slopes: Array = rises / offsets - 0.5 * offsets
-    if not math.isfinite(slopes.dot(offsets)):
+    if site.bounds is None and isinstance(site.frame, Conjugate):
+        # Most iterations come this way, so it takes as few array operations as it can.
+        moves = site.frame.directions * offset
+        values = site.objective.values(moves + site.x)
+        site.delta = np.sqrt(site.frame.ones.dot(moves * moves))
+        slopes: Array = (values - site.cost) / offset - 0.5 * offset
+        if math.isfinite(slopes.dot(slopes)):
+            return slopes
+        offsets, rises = np.full(site.n, offset), values - site.cost
+    else:
+        offsets = np.full(site.n, offset)
+        if site.bounds is not None:
+            offsets = fitted(offsets, *site.frame.room(site.x, site.bounds))
+        rises = probe(site, offsets)
+        site.delta = site.frame.spread(offsets)
+    if not math.isfinite(rises.dot(offsets)):
         _retry(site, offsets[None], rises[None], ALL, math.inf)
-        slopes = np.nan_to_num(rises / offsets - 0.5 * offsets, posinf=0.0, neginf=0.0)
-    site.delta = site.frame.spread(offsets)
-    return slopes
+    slopes = rises / offsets - 0.5 * offsets
+    return np.where(np.isfinite(slopes), slopes, 0.0)
 
 
 def central(site: Site, lengths: Array, chosen: Chosen = ALL) -> Parabolas:
@@ -109,7 +118,7 @@ def central(site: Site, lengths: Array, chosen: Chosen = ALL) -> Parabolas:
 def _pairs(site: Site, lengths: Array, chosen: Chosen) -> Array:
     """Two offsets per direction: either side of the point or, beside a bound, both on the open side."""
     if site.bounds is None:
-        return _BOTH_WAYS * lengths
+        return np.multiply(BOTH_WAYS, lengths)
     ahead, behind = (room[chosen] for room in site.frame.room(site.x, site.bounds))
     both = np.minimum(lengths, np.minimum(ahead, behind))
     one = fitted(lengths, ahead / 2, behind / 2)

@@ -25,7 +25,7 @@ class Conjugate:
 
     def __init__(self, directions: Array) -> None:
         self.directions = directions
-        self._ones = np.ones(len(directions))
+        self.ones = np.ones(len(directions))
 
     def rows(self, chosen: Chosen) -> Array:
         return self.directions[chosen]
@@ -33,12 +33,13 @@ class Conjugate:
     def reach(self, size: Array) -> Array:
         """The length of each direction, with the variables in units of `size`."""
         relative = self.directions / size
-        reach: Array = np.sqrt((relative * relative).dot(self._ones))
+        reach: Array = np.sqrt((relative * relative).dot(self.ones))
         return reach
 
     def spread(self, offsets: Array) -> Array:
-        """How far probes at these multiples of the directions move each variable, as a root sum of squares."""
-        return np.sqrt((offsets * offsets).dot(self.directions * self.directions))
+        """How far probes at these offsets along the directions move each variable: a root sum of squares."""
+        spread: Array = np.sqrt((offsets * offsets).dot(self.directions * self.directions))
+        return spread
 
     def shift(self, along: Array) -> Array:
         shift: Array = along.dot(self.directions)
@@ -63,13 +64,18 @@ class Conjugate:
         count = touched.shape[1]
         if np.count_nonzero(self.directions[touched.any(axis=1)]) == count:
             return None
-        spans = np.linalg.norm(self.directions, axis=0)
-        axes = np.linalg.pinv(self.directions / spans)[variables] / spans[variables, None]
-        scales = 1 / np.linalg.norm(axes, axis=1, keepdims=True)  # for a curvature of 1
-        others = np.linalg.qr(touched / spans[variables], mode="complete").Q.T[count:]
-        own = np.eye(len(spans))[variables] * scales
+        spans = np.abs(self.directions).max(axis=0)
+        balanced = self.directions / spans
+        if not np.isfinite(balanced).all():
+            return None
+        axes = np.linalg.pinv(balanced)[variables]
+        norms = np.linalg.norm(axes, axis=1, keepdims=True)  # dividing by these gives a curvature of 1
+        if not norms.all():
+            return None
+        others = np.linalg.qr(balanced[:, variables], mode="complete").Q.T[count:]
+        own = np.diag(spans)[variables] / norms
         self.directions = np.vstack([others @ self.directions * ~variables, own])
-        return np.vstack([others, axes * scales])
+        return np.vstack([others, axes / norms])
 
     def newton(self, slopes: Array, x: Array, bounds: Bounds | None) -> tuple[Array, Array]:
         """The step to the model's minimum, sliding along each bound that it meets.
@@ -102,11 +108,11 @@ class Conjugate:
 
         Returns `slopes` along the new directions, among which the step has kept its bearing.
         """
-        tilt = change / bend - step / (math.sqrt(bend) * length)
+        tilt = change - step * (math.sqrt(bend) / length)
         if np.count_nonzero(step) < len(step):
             tilt *= step != 0  # a direction that is held still keeps to itself
-        self.directions -= tilt[:, None].dot(step.dot(self.directions)[None])
-        turned: Array = slopes - tilt * step.dot(slopes)
+        self.directions -= tilt[:, None].dot((step / bend).dot(self.directions)[None])
+        turned: Array = slopes - tilt * (step.dot(slopes) / bend)
         return turned
 
 

@@ -30,9 +30,10 @@ class Trend:
 
     def at(self, cost: float) -> float:
         level = abs(cost)
-        ratio = (self._least if level < self._least else min(level, self._high)) / self._level
-        noise: float = max(self._noise * ratio**self._power, EPSILON * level, TINY)
-        return noise
+        within = self._least if level < self._least else level if level < self._high else self._high
+        noise: float = self._noise * (within / self._level) ** self._power
+        rounding = EPSILON * level + TINY
+        return noise if noise > rounding else rounding
 
     def add(self, cost: float, noise: float, freedom: int) -> None:
         noise = max(noise, EPSILON * abs(cost), TINY)
@@ -43,7 +44,7 @@ class Trend:
             usual = float(power > 0.5)
             self._power = usual if abs((power - usual) * span) < 1.2 else min(max(power, 0), 1)
             self._trusted = min(10 * math.exp(min(abs(span), 9)), 1e3 if self._power else 1e4)
-        expected = self.at(level)
+        expected = self._noise * math.exp(min(self._power * span, 600))
         if self._freedom and expected / 4 < noise < 2.5 * expected:  # they agree, so pool them
             weight = min(self._freedom, 12)
             noise *= math.sqrt((weight * (expected / noise) ** 2 + freedom) / (weight + freedom))
@@ -86,11 +87,13 @@ class Gauge:
             spacing = min(spacing * (100 if levels == 1 and spacing < 1e-4 else 10), 0.1)
         self.spacing = spacing if levels > 1 else self.finest
         noise = noise_level(offsets, values)
-        if offsets[0] == 0 and (again := values.item(0)) != cost:
+        # A batch may round differently from a single call, which is not randomness.
+        if offsets.item(0) == 0 and abs((again := values.item(0)) - cost) > 1e-12 * abs(cost):
             # The cost in hand was kept for being low, so it is replaced.
             self.random, mean = True, sum(values.tolist()) / len(values)
             cost = mean if abs(mean - again) < 3 * noise else again
-        if not self.random and noise > 30 * self.trend.at(cost):
+        usual = max(self.trend.at(cost), self.first, 100 * EPSILON * abs(values.item(1)))
+        if not self.random and noise > 30 * usual:
             noise = self._second_opinion(x, line, points, noise)
         self.first = self.first or noise
         self.trend.add(cost, noise, len(values) - 3)
@@ -114,8 +117,8 @@ class Gauge:
             self.finest = self.spacing = spacing
         return min(noise, less)
 
-    def ripple(self, x: Array, line: Array, noise: float) -> float | None:
-        """The spacing, if there is one, from which a ripple in the function looks like noise.
+    def ripple(self, x: Array, line: Array, least: float) -> float | None:
+        """The spacing, if there is one, from which a ripple above `least` looks like noise.
 
         What a parabola leaves of a smooth or kinked function grows with the line. A ripple's levels off.
         """
@@ -125,7 +128,7 @@ class Gauge:
             if len(values) <= FEW:
                 return None
             longer = noise_level(offsets[1:], values[1:])  # without x, which may lie in a narrow well
-            if shorter > 100 * noise and longer < 3 * shorter and spacing / 10 > self.spacing:
+            if shorter > least and longer < 3 * shorter and spacing / 10 > self.spacing:
                 return spacing / 10
             shorter = longer
         return None

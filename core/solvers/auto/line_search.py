@@ -7,7 +7,7 @@ import numpy as np
 from core.problem import Array
 from core.solvers.auto.site import Site
 
-LONGEST_STEP = 10.0  # relative to the variables' sizes
+FIRST_STEP, LONGEST_STEP = 1.0, 10.0  # at most, relative to the variables' sizes
 _GROWTH = 4.0
 _BACKTRACKS, _EXTENSIONS, _BISECTIONS = 10, 6, 4
 
@@ -19,12 +19,12 @@ def search(site: Site, shift: Array, slope: float) -> tuple[float, float, bool]:
     failed calls or a cliff cut it short. This runs between any two gradients, so it keeps to floats.
     """
     value, x, cost, noise = site.objective.value, site.x, site.cost, site.noise
-    relative = shift / site.size
-    extent = math.sqrt(relative.dot(relative))
+    relative = np.abs(shift / site.size)
+    extent = relative.item(relative.argmax())  # several times quicker than max()
     if not (0 < extent < math.inf and -math.inf < slope < 0):
         return 0.0, 0.0, False
     longest = LONGEST_STEP / extent
-    t, too_far, failures = min(1.0, longest), math.inf, 0
+    t, too_far, failures = min(1.0, FIRST_STEP / extent), math.inf, 0
 
     for trial in range(_BACKTRACKS):
         point = x + shift if t == 1 else x + t * shift

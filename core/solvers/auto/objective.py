@@ -13,7 +13,7 @@ class OutOfBudget(Exception):
 
 
 def fitted(offsets: Array, ahead: Array, behind: Array) -> Array:
-    """The offsets where there is room both ways, and elsewhere as much of them as fits on the roomier side."""
+    """The offsets where there is room both ways, and elsewhere what fits of them on the roomier side."""
     lengths = np.abs(offsets)
     roomier = np.where(ahead >= behind, np.minimum(lengths, ahead), -np.minimum(lengths, behind))
     return np.where(np.minimum(ahead, behind) >= lengths, offsets, roomier)
@@ -51,7 +51,11 @@ class Objective:
 
     def value(self, point: Array) -> float:
         """Infinity where the call fails, so that it loses every comparison."""
-        value: float = self.values(point[None]).item()
+        if self._plain and self.left:  # the short cut that line searches take
+            self.left -= 1
+            value: float = self._cost(point[:, None]).item()
+        else:
+            value = self.values(point[None]).item()
         return value if math.isfinite(value) else math.inf
 
     def whole(self, points: Array, fixed: float | None = None) -> Array:
@@ -64,4 +68,5 @@ class Objective:
         return whole
 
     def report(self, x: Array, cost: float, delta: Array) -> None:
-        self._task.report(Step(self.whole(x), cost, self._task.budget - self.left, self.whole(delta, 0.0)))
+        x, delta = (x.copy(), delta.copy()) if self._plain else (self.whole(x), self.whole(delta, 0.0))
+        self._task.report(Step(x, cost, self._task.budget - self.left, delta))

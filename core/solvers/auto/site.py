@@ -1,7 +1,6 @@
 """Where the search stands, and what it knows there: the cost, the noise and the directions."""
 
 import math
-from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +31,6 @@ class Site:
         self.size = np.maximum(np.abs(self.x), self.typical)
         self.frame = frame_of(self.size)
         self.delta = np.zeros(self.n)  # how far the latest probes moved each variable
-        self.signs = cycle(np.copysign(1.0, rng.random((17, self.n)) - 0.5))
         self.gauge = Gauge(objective)
         self.noise = 0.0  # a standard deviation
         self.fallbacks: list[Spot] = []  # to hand back while higher ground is being tried
@@ -92,7 +90,9 @@ class Site:
         self.objective.report(x, cost, self.delta)
 
     def random_line(self) -> Array:
-        line: Array = self.size * (self.rng.random(self.n) + 0.5) * next(self.signs)
+        """Between half and one and a half sizes in every variable, either way."""
+        draws = self.rng.random(self.n) - 0.5
+        line: Array = self.size * (2 * draws + np.copysign(0.5, draws))
         return line
 
     def measure_noise(self, points: int = FEW) -> None:

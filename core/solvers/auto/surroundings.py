@@ -5,13 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from core.problem import Mask
-from core.solvers.auto.differences import probe
+from core.solvers.auto.differences import BOTH_WAYS, probe
 from core.solvers.auto.frames import Axes
 from core.solvers.auto.site import Site
 
 # Multiples of the variables' sizes, a batch at a time. Those just under 1 bring a variable near zero.
 _LADDER = ([0.01, 0.1, 0.9], [0.3, 0.99, 0.999, 3], [10, 100], [1e3, 1e4], [1e6, 1e8])
-_BOTH_WAYS = np.array([[1.0], [-1.0]])
 
 
 class Surroundings(NamedTuple):
@@ -32,7 +31,7 @@ def look_around(site: Site) -> Surroundings:
         lengths = np.minimum(np.array(rungs)[:, None, None], room)
         wanted = np.broadcast_to(unsettled, lengths.shape).copy()
         wanted[1:] &= lengths[1:] > lengths[:-1]  # past a bound there is one probe, on the bound
-        offsets, rises = lengths * _BOTH_WAYS, np.zeros(lengths.shape)
+        offsets, rises = lengths * BOTH_WAYS, np.zeros(lengths.shape)
         rises[wanted] = probe(site, offsets[wanted], wanted.nonzero()[2])
         if rungs is _LADDER[0]:
             modelled = (site.size * lengths[1].min(axis=0) / frame.spread(np.ones(site.n))) ** 2
@@ -44,7 +43,7 @@ def look_around(site: Site) -> Surroundings:
         if not unsettled.any():
             break
     site.frame = frame
-    return Surroundings(lower, dimple or lower, unsettled.any(axis=0) | ~risen.any(axis=0))
+    return Surroundings(lower, dimple or lower, np.asarray(unsettled.any(axis=0) | ~risen.any(axis=0)))
 
 
 def look_ahead(site: Site) -> bool:

@@ -10,8 +10,8 @@ from core.problem import Array
 from core.solvers.auto.frames import ALL, Conjugate
 from core.solvers.auto.site import Site, Spot
 
-_BETWEEN_MARKS, _TRIAL, _ACROSS = 5, 4, 2  # iterations
-_HIGHEST = 300  # of a landing above the takeoff, as a multiple of the gain that is hoped for
+_BETWEEN_MARKS, _TRIAL, _ACROSS = 5, 4, 3  # iterations
+_STRIDES = (2.0, 1.0, 0.5)  # of a leap, in units of the last stretch between marks
 
 
 class Valley:
@@ -19,7 +19,7 @@ class Valley:
         self._site = site
         self._marks: list[Spot] = []
         self._wait = _BETWEEN_MARKS
-        self._stride = 1.0  # of a leap, in units of the last stretch between marks
+        self._daring = 300.0  # how high a landing may be, as a multiple of the gain that is hoped for
         self._takeoff: Conjugate | None = None  # the frame before a leap that is still on trial
         self._progress = site.x  # its product with a move says how far that goes along the valley
         self.crossing = 0  # iterations for which steps are still to go only across
@@ -50,18 +50,18 @@ class Valley:
         self._takeoff, self.crossing = None, 0
         takeoff = site.fallbacks.pop()
         if site.cost <= takeoff.cost:
-            self._stride = min(1.5 * self._stride, 2)
+            self._daring = min(2 * self._daring, 1000)
             return False
         site.move(*takeoff)
         site.frame = frame
-        self._stride /= 3
+        self._daring /= 10
         return True
 
     def _leap(self) -> bool:
         site, frame = self._site, self._site.frame
         first, second, third = self._marks
         gain = second.cost - third.cost
-        steady = gain > max(0.3 * (first.cost - second.cost), 3 * site.noise)
+        steady = gain > max(0.1 * (first.cost - second.cost), 3 * site.noise)
         if not (steady and site.n > 1 and isinstance(frame, Conjugate)):
             return False
         older, newer = (second.x - first.x) / site.size, (third.x - second.x) / site.size
@@ -70,11 +70,10 @@ class Valley:
             return False
         ratio = older_length / newer_length
         bend = (newer - older / ratio) / (1 + ratio) * site.size
-        for _ in range(3):
-            k = self._stride = max(self._stride, 0.25)
+        for k in _STRIDES:
             landing = third.x + k * (third.x - second.x) + k * (k + 1) * bend
             cost = site.objective.value(landing)
-            if cost < third.cost + _HIGHEST * k * gain:
+            if cost < third.cost + self._daring * k * gain:
                 self._takeoff, self._progress = frame, newer / newer_length / (site.size * newer_length)
                 turn = frame.directions.dot(self._progress)[:, None] * (2 * k * bend)  # with the valley
                 site.frame = Conjugate(frame.directions + turn)
@@ -82,5 +81,4 @@ class Valley:
                 site.move(landing, cost)
                 self.crossing, self._wait = _ACROSS, _TRIAL
                 return True
-            self._stride /= 2
         return False

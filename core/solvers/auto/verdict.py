@@ -13,8 +13,8 @@ from core.solvers.auto.bowl import Bowl, measure_bowl
 from core.solvers.auto.descent import Diverged, descend
 from core.solvers.auto.gauge import MANY
 from core.solvers.auto.objective import fitted
-from core.solvers.auto.site import Site
-from core.solvers.auto.surroundings import look_ahead, look_around
+from core.solvers.auto.site import Site, Spot
+from core.solvers.auto.surroundings import Surroundings, look_ahead, look_around
 
 _RETRACES = 3  # that may end higher, before the search gives up
 
@@ -32,6 +32,9 @@ class Search:
     def __init__(self, site: Site) -> None:
         self.site = site
         self.misses = 0
+        self.singular = False  # as the latest round began
+        self.seen = Surroundings(False, False, np.zeros(site.n, dtype=bool))
+        self.seen_from: Spot | None = None
         self.ripple_sought = False
 
     def run(self) -> Verdict:
@@ -47,13 +50,14 @@ class Search:
     def _round(self) -> Verdict | None:
         site = self.site
         site.measure_noise(MANY)
-        before = site.spot
+        before, self.singular = site.spot, self._is_singular()
+        if self.seen_from is None and self._finds_lower_ground():  # first, since it costs less than the bowl
+            return None
         bowl = measure_bowl(site)
         if bowl.shape == "kinked":
             # Differences that straddle a kink mislead, so descent starts again from one side of it.
-            if verdict := self._retrace():
-                return self._judge(verdict)
-            return None
+            nearby = self._retrace(precision=1e-6)
+            return nearby and self._judge(nearby)
         along, _ = site.frame.newton(bowl.slopes, site.x, site.bounds)
         if site.cost < before.cost or -bowl.slopes.dot(along) > 4 * site.noise:
             descend(site, bowl.slopes)
@@ -61,7 +65,17 @@ class Search:
             return None
         if self._noise_matters(bowl) and (average(site) > site.noise or site.has_left(before)):
             return None
+        if self.seen.dimple and self._smooth_over_ripple():
+            return None
         return self._judge(Verdict.MINIMUM if bowl.shape == "round" else None)
+
+    def _finds_lower_ground(self) -> bool:
+        """Look around, and descend afresh from any lower point."""
+        self.seen = look_around(self.site)
+        self.seen_from = None if self.seen.lower else self.site.spot
+        if self.seen.lower and not self._smooth_over_ripple():
+            self._restart()
+        return self.seen.lower
 
     def _noise_matters(self, bowl: Bowl) -> bool:
         site = self.site
@@ -72,19 +86,16 @@ class Search:
     def _judge(self, nearby: Verdict | None) -> Verdict | None:
         """Add a wider look to what is known `nearby`, if anything."""
         site = self.site
-        lower, dimple, level = look_around(site)
-        if (dimple and self._smooth_over_ripple()) or lower or look_ahead(site):
+        if (self.seen_from is None or site.has_left(self.seen_from)) and self._finds_lower_ground():
+            return None
+        if look_ahead(site):
             self._restart()
             return None
-        gauge = site.gauge
-        if (
-            not (gauge.random or gauge.rounded)
-            and site.noise > max(1e3 * gauge.first, 1e-4 * site.depth)
-            and site.depth
-        ):
+        if self.singular or self._is_singular():
             if site.travel > 1e12:
                 raise Diverged
             return Verdict.SINGULAR
+        level = self.seen.level
         if level.all():
             return Verdict.FLAT
         verdict = nearby or self._retrace()
@@ -93,7 +104,17 @@ class Search:
             return verdict if self.misses >= _RETRACES else None
         return Verdict.PARTLY_FLAT if verdict is Verdict.MINIMUM and level.any() else verdict
 
-    def _retrace(self) -> Verdict | None:
+    def _is_singular(self) -> bool:
+        """Whether a function that was clean at the start changes wildly over the shortest line here."""
+        site, gauge = self.site, self.site.gauge
+        change = abs(site.start_cost - site.cost)
+        return (
+            not (gauge.random or gauge.rounded)
+            and change > 0
+            and site.noise > max(1e-4 * change, 1e3 * gauge.first)
+        )
+
+    def _retrace(self, precision: float = 1e-7) -> Verdict | None:
         """Descend again from a nudged point. From a minimum it comes back to the same cost.
 
         From a saddle, or a ridge that only held up the descent, it goes lower: then there is no verdict.
@@ -116,7 +137,7 @@ class Search:
         site.fallbacks.append(origin)
         site.move(origin.x + factor * nudge, cost)
         site.measure_noise()
-        walled = descend(site, rival=origin.cost - margin, negligible=1e-7 * climb)
+        walled = descend(site, rival=origin.cost - margin, negligible=precision * min(climb, depth))
         site.fallbacks.pop()
         change = site.cost - origin.cost
         if change > -margin:
@@ -133,7 +154,7 @@ class Search:
         if self.ripple_sought or gauge.random:
             return False
         self.ripple_sought = True
-        spacing = gauge.ripple(site.x, site.random_line(), site.noise)
+        spacing = gauge.ripple(site.x, site.random_line(), max(100 * site.noise, 1e-10 * site.depth))
         if spacing is None:
             return False
         origin, finest = site.spot, gauge.finest
