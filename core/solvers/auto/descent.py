@@ -67,9 +67,8 @@ class _Descent:
             small = max(3 * noise, negligible) if cost > rival else 3 * noise
             gained = before - cost > small and promise * t > small and stride > shortest
             stuck = 0 if gained or crossing else stuck + 1
-            if stuck >= _PATIENCE or (
-                stuck and not self.age and (promise < small or (t == 1 and stride < shortest))
-            ):
+            settled = not self.age and (promise < small or (t == 1 and stride < shortest))
+            if stuck >= (1 if settled else _PATIENCE):
                 valley.settle()
                 return
             jumped = self.held is None and valley.follow()
@@ -77,8 +76,9 @@ class _Descent:
                 site.measure_noise()
             self.age += 1
             doubtful = promise < 8 * site.n * self.variance or site.noise < noise / 10
-            step = along if t == 1 and not jumped else along * (0.0 if jumped else t)
-            self._update(step, promise * min(t, 1), bool(stuck) or doubtful or self.age >= _MAX_AGE)
+            careful = stuck > 0 or doubtful or self.age >= _MAX_AGE
+            taken, t = promise * min(t, 1), 0.0 if jumped else t  # a jump teaches the model nothing
+            self._update(along if t == 1 else along * t, taken, careful)
 
     def _update(self, step: Array, taken: float, careful: bool) -> None:
         """Measure the slopes after a step that gained about `taken`, and learn from their change."""

@@ -92,7 +92,9 @@ class Gauge:
             # The cost in hand was kept for being low, so it is replaced.
             self.random, mean = True, sum(values.tolist()) / len(values)
             cost = mean if abs(mean - again) < 3 * noise else again
-        usual = max(self.trend.at(cost), self.first, 100 * EPSILON * abs(values.item(1)))
+        # From a cost of 0 the values are so small that any cubic term stands above their rounding.
+        slight = (100 * EPSILON if cost else 1e-7) * abs(values.item(1))
+        usual = max(self.trend.at(cost), self.first, slight)
         if not self.random and noise > 30 * usual:
             noise = self._second_opinion(x, line, points, noise)
         self.first = self.first or noise

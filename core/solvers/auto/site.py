@@ -65,11 +65,12 @@ class Site:
         lowest = int(np.where(np.isfinite(rises), rises, 0).argmin())
         if not -math.inf < rises.item(lowest) < -self.margin:
             return False
-        direction = self.frame.rows(np.array([lowest % self.n]))[0]
-        self.move(self.x + offsets.item(lowest) * direction, self.cost + rises.item(lowest))
-        # A small cost loses its digits in that sum.
-        if (cost := self.objective.value(self.x) if self.objective.left else math.inf) < math.inf:
-            self.move(self.x, cost)
+        point = self.x + offsets.item(lowest) * self.frame.rows(np.array([lowest % self.n]))[0]
+        if not np.isfinite(point).all():
+            return False
+        # It is asked again: a rise loses the digits of a far smaller cost, and the lowest has had luck.
+        cost = self.objective.value(point) if self.objective.left else math.inf
+        self.move(point, cost if cost < math.inf else self.cost + rises.item(lowest))
         return True
 
     def has_left(self, spot: Spot) -> bool:

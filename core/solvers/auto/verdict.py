@@ -31,7 +31,7 @@ class Verdict(Enum):
 class Search:
     def __init__(self, site: Site) -> None:
         self.site = site
-        self.misses = 0
+        self.misses = 0  # retraces that ended higher
         self.singular = False  # as the latest round began
         self.seen = Surroundings(False, False, np.zeros(site.n, dtype=bool))
         self.seen_from: Spot | None = None
@@ -108,11 +108,8 @@ class Search:
         """Whether a function that was clean at the start changes wildly over the shortest line here."""
         site, gauge = self.site, self.site.gauge
         change = abs(site.start_cost - site.cost)
-        return (
-            not (gauge.random or gauge.rounded)
-            and change > 0
-            and site.noise > max(1e-4 * change, 1e3 * gauge.first)
-        )
+        clean = not (gauge.random or gauge.rounded)
+        return clean and change > 0 and site.noise > max(1e-4 * change, 1e3 * gauge.first)
 
     def _retrace(self, precision: float = 1e-7) -> Verdict | None:
         """Descend again from a nudged point. From a minimum it comes back to the same cost.
@@ -121,12 +118,11 @@ class Search:
         """
         site = self.site
         origin, frame, margin, depth = site.spot, site.frame, site.margin, site.depth
-        radius = np.maximum(
-            min(1e5 * site.gauge.finest, 0.1) * site.size, np.minimum(site.delta, 0.1 * site.size)
-        )
+        radius = np.minimum(np.maximum(1e5 * site.gauge.finest * site.size, site.delta), 0.1 * site.size)
         nudge = radius * site.rng.uniform(-1, 1, site.n)
         if site.bounds is not None:
             nudge = fitted(nudge, site.bounds.upper - site.x, site.x - site.bounds.lower)
+        # A nudge that fails, or goes over a cliff, is turned round and then shortened.
         cliff = site.start_cost if depth > 100 * margin else math.inf
         for factor, ceiling in ((1, cliff), (-1, cliff), (0.1, cliff), (-0.1, math.inf)):
             if (cost := site.objective.value(origin.x + factor * nudge)) < ceiling:
