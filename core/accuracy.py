@@ -15,7 +15,7 @@ from core.estimators import ESTIMATORS, Estimator, clip
 from core.experiment import Experiment
 from core.notation import DELTA_RUNGS, ladder
 from core.problem import Array
-from core.tuning import measure, recommended_delta
+from core.tuning import measure, shared_delta
 
 _DIRECTIONS, _BLACK_BOX_DIRECTIONS = 16, 4
 
@@ -130,7 +130,7 @@ def error_curves(experiment: Experiment, x: Array) -> ErrorCurves:
         if problem.gradient is None or (experiment.noise and problem.n <= 100):
             measured = measure(experiment, x)
             gradient, noise = measured.value, float(np.median(measured.noise))
-            recommended = float(np.median(recommended_delta(measured, chosen)))
+            recommended = shared_delta(measured, chosen)
         if problem.gradient:
             gradient = problem.gradient(x[:, None])[:, 0]
         errors: dict[str, Array] = {}

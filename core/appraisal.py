@@ -72,7 +72,7 @@ def _by_estimator(experiment: Experiment, automatic: Gradient, exact: Array | No
     error = abs(value - automatic.value) + automatic.error if exact is None else abs(value - exact)
     lost = (x + delta == x) & (not estimator.exact)
     blind = (value == 0) & (abs(automatic.value) > automatic.error) & (not estimator.exact)
-    doubtful = lost | blind | ~np.isfinite(error)
+    doubtful = lost | blind | ~np.isfinite(error) | (bool(estimator.draw) and len(x) > 1)
     known = ["ok" if exact is not None and status == "unreliable" else status for status in automatic.status]
     status = tuple(np.where(doubtful, "unreliable", known).tolist())
     if (lost | blind).any():
@@ -83,6 +83,8 @@ def _by_estimator(experiment: Experiment, automatic: Gradient, exact: Array | No
             else "f's change over δ is lost in rounding"
         )
         message = f"{cause}, so the slope reads as 0. Use δ ≈ {number(advised[first], 1)}."
+    elif estimator.draw and len(x) > 1:
+        message = "This is one random direction's estimate. Only the mean of many follows the gradient."
     else:
         message = _warning(names, status, automatic)
     return Appraisal(value, error, delta, status, exact, automatic, needed, automatic.evaluations, message)

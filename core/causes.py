@@ -133,4 +133,5 @@ def estimator_fault(
     # A larger δ can also look better by a far-off coincidence.
     if best > delta and delta < 1e-5 * max(size, abs(result.mean[0]) ** 0.5):
         return f"δ is so small that rounding drowns the slope. Try {advice or 'a larger δ'}."
-    return f"δ's bias {effect}. Try {advice if advice and best < delta else 'a smaller δ'}{also}."
+    fault = "δ's error kicks x about at random" if estimator.draw else f"δ's bias {effect}"
+    return f"{fault}. Try {advice if advice and best < delta else 'a smaller δ'}{also}."

@@ -268,7 +268,8 @@ class _Case:
     def _short(self) -> str:
         """Where a run that fell short ended. Unless the minimum is 0, f alone does not show how far."""
         if self.floor is not None and 0 < self.cost - self.floor < 10 * abs(self.floor):
-            return f"{self._at}, {number(self.cost - self.floor, 2)} above the minimum"
+            which = "the" if self.floor == self.experiment.known_minimum else "a local"
+            return f"{self._at}, {number(self.cost - self.floor, 2)} above {which} minimum"
         return self._at
 
     @property
@@ -292,8 +293,18 @@ class _Case:
         return "budget" if self.result.iterations < wanted else "iterations"
 
     def _converged(self, gap: float, what: str) -> Verdict:
-        margin = f"within {number(gap, 2)} of " * (gap > 0)
-        return "converged", f"Converged {self._at}, {margin}{what}."
+        margin = "next to " if 0 < gap == self.cost else f"within {number(gap, 2)} of " * (gap > 0)
+        return "converged", f"Converged {self._at}, {margin}{what}." + " δ sets this floor." * self._on_floor(
+            gap
+        )
+
+    def _on_floor(self, gap: float) -> bool:
+        """Whether the little that is left is due to δ, as the level end of the curve would suggest."""
+        experiment = self.experiment
+        plain = experiment.uses("delta") and not (experiment.noise or experiment.batch_size)
+        if not (plain and gap > 1e-14 * abs(self.start_cost)) or self._improving():
+            return False
+        return causes.estimator_fault(self.result, self.trend.last_points(), 0.3) is not None
 
     def _stalled(self, cause: str) -> Verdict:
         return "stalled", f"Stalled {self._short}: {cause}"
@@ -306,4 +317,7 @@ class _Case:
             return "unfinished", f"{lead}, but f seems to have no minimum. Set bounds, or check its sign."
         smooth = not self.trend.rises(self.result.iterations) and not self.trend.bouncing()
         larger = ", or a larger α" * (smooth and causes.alpha_has_room(self.result))
+        crawling = falling and 4 * _PATIENCE * self.trend.gain < (self._gap or 0)
+        if crawling and not (larger or self.experiment.is_random):
+            return "unfinished", f"{lead}, but too slowly to get there. Try method auto."
         return "unfinished", f"{lead}. Try more {self._allowance}{larger}."

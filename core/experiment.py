@@ -210,7 +210,7 @@ class Experiment:
             raise InputError("This function has no exact gradient. Use method auto, or central.")
         if self.uses("minimum") and self.known_minimum is None:
             raise InputError(
-                f"Rule {self.rule} needs the lowest cost, which is not known here: give minimum."
+                f"Rule {self.rule} needs the lowest cost, which is not known: give --minimum, or press e."
             )
         if self.run_count * max(self.steps if self.descends else 1, self.problem.n) > MAX_RECORDED:
             raise InputError(f"runs × iters, and runs × variables, may each be at most {MAX_RECORDED:,}.")

@@ -60,7 +60,7 @@ def polish(
                     x, value = points[:, ray, step], lowest
                 if gain > slack:
                     break
-            if not gain > slack or 0 <= value < 1e-40 * min(1, abs(values[np.isfinite(values)]).max()):
+            if not gain > slack or 0 < value < 1e-40 * min(1, abs(values[np.isfinite(values)]).max()):
                 return Polished(x, value, True, moved and not rose and not gain > slack)
             if not value >= enough or not np.isfinite(value):
                 break

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from core.descent import descend
 from core.errors import InputError
 from core.experiment import Experiment
+from core.nearby import bottom
 from core.problem import Array
 from core.progress import Progress, quiet
 from core.result import has_diverged
@@ -32,13 +34,27 @@ class Map:
     costs: Array  # the mean over the runs that did not diverge
     diverged: Array  # the share of the runs
     done: float  # the share of the cells
+    floor: float | None  # the minimum, if it is known or has been found
 
     def best(self) -> tuple[float, float, float] | None:
-        """δ, α and the cost of the lowest cell in which no run diverged."""
+        """δ, α and the cost of a lowest cell in which no run diverged.
+
+        Rounding is sometimes lucky, so each δ is judged with its neighbours, and of those that do about
+        as well as any, the middle one is taken.
+        """
         costs = np.where(self.diverged == 0, self.costs, np.inf)
-        row, column = np.unravel_index(costs.argmin(), costs.shape)
-        cost = float(costs[row, column])
-        return (self.grid.deltas[column], self.grid.alphas[row], cost) if np.isfinite(cost) else None
+        reach = len(self.grid.deltas) // 16
+        padded = np.pad(costs, ((0, 0), (reach, reach)), mode="edge")
+        padded[:, :reach] = np.inf  # the smallest δs have no neighbours to vouch for them
+        judged = sliding_window_view(padded, 2 * reach + 1, axis=1).max(axis=2)
+        judged = judged if np.isfinite(judged.min()) else costs
+        row, lowest = int(judged.min(axis=1).argmin()), float(judged.min())
+        if not np.isfinite(lowest):
+            return None
+        slack = 0.05 * abs(lowest - (costs.min() if self.floor is None else self.floor)) + 1e-14 * abs(lowest)
+        good = np.flatnonzero(judged[row] <= lowest + slack * bool(reach))
+        column = int(good[len(good) // 2])
+        return self.grid.deltas[column], self.grid.alphas[row], float(costs[row, column])
 
 
 def grid_for(
@@ -66,18 +82,24 @@ def grid_for(
 
 
 def final_costs(
-    experiment: Experiment, deltas: Array, alphas: Array, tick: Callable[[], None]
+    experiment: Experiment, deltas: Array, alphas: Array, tick: Callable[[], None], tail: int = 1
 ) -> tuple[Array, Array]:
-    """At each pair of δ and α, the mean final cost of the runs that survive and the share that do not."""
+    """At each pair of δ and α, the mean final cost of the runs that survive and the share that do not.
+
+    A run's final cost is the worst of its last `tail`.
+    """
     black_box = experiment.problem.calls is not None  # its costs are recorded, to work round failed calls
     costs = np.full(experiment.run_count * len(alphas), np.nan)
+    worst, tail_begins = np.full(len(costs), -np.inf), experiment.steps + 1 - tail
     start_cost = np.nan if black_box else experiment.start_cost()
-    for block in descend(experiment, deltas, alphas, record=black_box):
+    for block in descend(experiment, deltas, alphas, record=black_box or tail > 1):
         if block.costs is not None:
             start_cost = float(block.costs[0, 0]) if black_box and not block.first else start_cost
             costs[block.lanes] = np.where(np.isnan(block.costs[-1]), costs[block.lanes], block.costs[-1])
+            late = np.fmax.reduce(block.costs[max(0, tail_begins - block.first) :], initial=-np.inf)
+            worst[block.lanes] = np.fmax(worst[block.lanes], late)
         tick()
-    by_run = costs.reshape(experiment.run_count, -1)
+    by_run = np.maximum(costs, worst).reshape(experiment.run_count, -1)
     diverged = has_diverged(by_run, start_cost, experiment)
     with np.errstate(all="ignore"):
         return np.where(diverged, 0, by_run).sum(axis=0) / (~diverged).sum(axis=0), diverged.mean(axis=0)
@@ -91,10 +113,11 @@ def sweep(experiment: Experiment, grid: Grid, progress: Progress[Map] = quiet) -
     strides = np.gcd(np.gcd(rows, columns), 8)
     order = np.argsort(-strides, axis=None, kind="stable")
     most = max(1, _BATCH_NUMBERS // (experiment.run_count * experiment.problem.n))
-    done, size = 0, 16
+    done, size, floor = 0, 16, bottom(experiment)[1]
 
     def so_far() -> Map:
-        return Map(grid, costs.copy(), diverged.copy(), done / order.size)
+        undercut = floor is not None and (costs < floor - 1e-9 * abs(floor)).any()  # by another basin
+        return Map(grid, costs.copy(), diverged.copy(), done / order.size, None if undercut else floor)
 
     while done < order.size:
         cells, began = order[done : done + min(size, most)], time.perf_counter()

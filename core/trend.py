@@ -37,7 +37,17 @@ class Trend:
         """Whether the cost is falling, and not levelling out before it has made a dent in `gap`."""
         # A slow descent can hide behind the end of a fast one. Short stretches show it, if nothing is random.
         sizes = [self.quarter] if self.random else [max(1, self.quarter // 4), self.quarter]
-        return any(self._falling(size, gap, tolerance) for size in sizes)
+        return not self._breaking_up() and any(self._falling(size, gap, tolerance) for size in sizes)
+
+    def _breaking_up(self) -> bool:
+        """A constant step that has just become unstable: each of its last rises is twice the one before."""
+        rises, plain = (
+            np.diff(self.history[-4:]),
+            self.result.experiment.rule == "constant" and not self.random,
+        )
+        return bool(
+            plain and len(rises) == 3 and rises[0] > self.rounding and (rises[1:] > 2 * rises[:-1]).all()
+        )
 
     def _falling(self, size: int, gap: float | None, tolerance: float) -> bool:
         gain, before = np.diff([self.window(back, size).mean() for back in range(3)])
@@ -59,6 +69,8 @@ class Trend:
 
     def bouncing(self) -> bool:
         """Whether x goes back and forth. Random steps always zigzag, so there the cost must jump too."""
+        if self._breaking_up():
+            return True
         points = self.result.path.points
         tail = points[:, -max(3, min(200, points.shape[1] // 4)) :]
         travelled = np.linalg.norm(np.diff(tail), axis=0).sum()

@@ -10,6 +10,7 @@ import numpy as np
 from core.errors import InputError
 from core.estimators import Estimator
 from core.experiment import Experiment
+from core.nearby import bottom
 from core.notation import ALPHA_RUNGS, DELTA_RUNGS, ladder, number, round_down
 from core.polish import slope_and_curvature
 from core.problem import Array, Problem
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _ALPHA_DECADES = (-3, 3)  # tried on either side of the current α
 _BLACK_BOX_STEPS = 20
+_TAIL = 20  # iterations whose worst cost counts, since a bounce may end on the minimum
 
 
 class Tuned(NamedTuple):
@@ -46,6 +48,14 @@ def safe_alpha(problem: Problem, x: Array) -> float:
     return round_down(alpha, ALPHA_RUNGS) if 1e-290 < alpha < 1e290 else Experiment.alpha
 
 
+def default_alpha(problem: Problem, start: tuple[float, ...]) -> float:
+    """Safe at the start and at the minimum, unless that is a kink, where no constant step is."""
+    alpha = safe_alpha(problem, np.array(start))
+    lowest = None if problem.fit else bottom(Experiment(problem, start))[0]
+    there = alpha if lowest is None else safe_alpha(problem, lowest)
+    return there if alpha / 1000 < there < alpha / 2 else alpha
+
+
 def measure(experiment: Experiment, x: Array, budget: int | None = None) -> Gradient:
     """The automatic gradient at x, of the function as the method sees it."""
     from core.differentiate import gradient  # kept off the explorer's way to its first plot
@@ -54,12 +64,21 @@ def measure(experiment: Experiment, x: Array, budget: int | None = None) -> Grad
         return gradient(experiment.observer(), x, experiment.limits, budget)
 
 
-def recommended_delta(measured: Gradient, estimator: Estimator) -> Array:
-    """Per variable. A random direction moves all the variables, so they share the smallest."""
+def _own_deltas(measured: Gradient, estimator: Estimator) -> Array:
     delta = measured.forward_delta if estimator.one_sided else measured.delta
-    usable = np.isfinite(delta) & (delta > 0)
-    smallest = delta[usable].min() if usable.any() else Experiment.delta
-    return np.where(usable & (estimator.draw is None), delta, smallest)
+    return np.where(np.isfinite(delta) & (delta > 0), delta, np.nan)
+
+
+def shared_delta(measured: Gradient, estimator: Estimator) -> float:
+    """One δ for all the variables: that of the most sharply curved, whose error outweighs the others'."""
+    smallest = float(np.fmin.reduce(_own_deltas(measured, estimator)))
+    return float(Experiment.delta) if np.isnan(smallest) else smallest
+
+
+def recommended_delta(measured: Gradient, estimator: Estimator) -> Array:
+    """Per variable. A random direction moves all the variables, so they share one."""
+    own = _own_deltas(measured, estimator)
+    return np.where(np.isnan(own) | bool(estimator.draw), shared_delta(measured, estimator), own)
 
 
 def automatic_delta(experiment: Experiment) -> tuple[Array, int]:
@@ -96,17 +115,15 @@ def tune(experiment: Experiment, progress: Progress[Tuned] = quiet) -> Tuned:
     unchanged, findings = Tuned(experiment, "Tuning was stopped."), []
     if experiment.uses("delta"):
         measured = measure(experiment, experiment.x0)
-        delta = round_down(
-            1.5 * float(np.median(recommended_delta(measured, experiment.estimator))), DELTA_RUNGS
-        )
+        delta = round_down(1.5 * shared_delta(measured, experiment.estimator), DELTA_RUNGS)
         experiment = replace(experiment, delta=delta)
-        findings.append(
-            f"δ = {number(delta)} balances curvature against noise of {number(measured.noise.max(), 1)}"
-        )
+        findings.append(f"δ = {number(delta)} suits noise of {number(measured.noise.max(), 1)}")
     if experiment.uses("alpha"):
         alphas = _alphas(experiment)
         deltas = np.full(len(alphas), experiment.delta if experiment.uses("delta") else 1.0)
-        costs, diverged = final_costs(_trial(experiment), deltas, alphas, lambda: progress(lambda: unchanged))
+        trial = _trial(experiment)
+        tail = min(_TAIL, 1 + trial.steps // 25)
+        costs, diverged = final_costs(trial, deltas, alphas, lambda: progress(lambda: unchanged), tail)
         costs = np.where(diverged > 0, np.inf, costs)
         if np.isfinite(costs.min()):
             # Of those that end as low as any, the middle one is furthest from both trouble and delay.

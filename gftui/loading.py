@@ -14,7 +14,7 @@ from core.errors import InputError
 from core.experiment import Experiment
 from core.problem import Array, Problem
 from core.problems.builtin import BUILTINS, builtin_problem
-from core.tuning import safe_alpha
+from core.tuning import default_alpha
 from gftui.parsing import as_name, as_number, per_variable
 from gftui.settings import RUN_SETTINGS, Values, default_experiment, naming, parsed, revised
 
@@ -42,7 +42,7 @@ def load(values: Values, options: CallOptions = APART) -> Experiment:
         close(problem)
         raise
     if problem.alpha is None and problem.gradient:
-        alpha = safe_alpha(problem, experiment.x0)
+        alpha = default_alpha(problem, experiment.start)
         # A command gives α only where it differs from the problem's, which so must not depend on the start.
         usual = alpha if experiment.start == tuple(problem.start) else None
         experiment = replace(

@@ -17,6 +17,7 @@ SCREEN_SETTINGS = {
     "zoomed": Setting(as_flag, "", "Give the view the whole screen."),
     "cursor": Setting(as_count, "N", "The iteration that the view is about."),
     "by_evaluations": Setting(as_flag, "", "Plot the cost by evaluations."),
+    "raw_cost": Setting(as_flag, "", "Plot the cost itself, and not its height above the minimum."),
     "coordinates": Setting(items, "X,Y", "The variables that slices go through."),
 }
 UNSET = "default"  # in a pin, for a setting that only the main experiment has

@@ -22,6 +22,7 @@ class Scene:
     zoomed: bool = False  # the view has the whole screen
     cursor: int | None = None  # the iteration that the panels follow
     by_evaluations: bool = False
+    raw_cost: bool = False  # the minimum is not taken off
     coordinates: tuple[int, int] = (0, 1)  # of slices; one-dimensional ones use the first
     lesson: Lesson | None = None
     anchor: tuple[float, ...] = ()  # the start that the landscape was framed on, before it was moved

@@ -28,7 +28,7 @@ class User:
 
     @property
     def status(self):
-        return "".join(text for text, _ in self.app.board.status.words)
+        return "".join(text for text, _ in (*self.app.board.footer.notice, *self.app.board.status.words))
 
     @property
     def panels(self):

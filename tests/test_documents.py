@@ -11,8 +11,7 @@ from pathlib import Path
 import pytest
 
 from gftui import saved
-from gftui.app.commands import COMMANDS
-from gftui.app.help import key_name
+from gftui.app.commands import COMMANDS, key_name
 from gftui.lessons.lesson import read as read_lesson
 from gftui.lessons.measures import MEASURES
 from gftui.loading import APART

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -110,7 +111,8 @@ def function(app: Explorer) -> None:
         try:
             problem = formula_problem(text, {}, BUILTINS)
         except InputError as error:
-            return [], str(error)
+            near = get_close_matches(text.strip().lower(), BUILTINS, cutoff=0.75) if len(text) < 40 else []
+            return [choice for choice in builtins if choice.value in near], str(error)
         return [Choice(text, "formula", problem.reading)], f"Variables: {', '.join(problem.names[:20])}"
 
     def choose(text: str) -> Finish:

@@ -17,7 +17,7 @@ from gftui.app.dials import DIALS
 from gftui.app.frame import Frame
 from gftui.app.surfaces import Buttons, Line, Panel, Slider, Surface
 from gftui.plot.palette import Look
-from gftui.plot.picture import Picture, Words, wrapped
+from gftui.plot.picture import Picture, Words, width_of, wrapped
 from gftui.plot.spec import Ink
 from gftui.scene import Scene
 from gftui.wording import method_of, named
@@ -72,11 +72,13 @@ class Board(Screen[None], inherit_bindings=False):
         yield Horizontal(self.side, self.panels[2], id="panels")
         yield from (self.status, self.journal, self.footer)
 
-    def show(self, scene: Scene, frame: Frame, status: Words) -> int:
+    def show(self, scene: Scene, frame: Frame, status: Words, message: Words = ()) -> int:
         """About how many bytes that sends to the terminal."""
         width, height = self.explorer.size
         self._show_experiment(scene)
-        self.status.words, self.lesson.words = status, frame.lesson
+        self.lesson.words = frame.lesson
+        fits = width_of(message) <= width - 1  # in the footer, where it leaves the diagnosis whole
+        self.footer.notice, self.status.words = (message, status) if fits else ((), [*message, *status])
         self.footer.buttons = tuple(
             (key, label, partial(self.explorer.action_command, name))
             for key, label, name in footer_for(scene)

@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, cast
 
 from textual.command import DiscoveryHit, Hit, Hits, Provider
+from textual.keys import key_to_character
 
 from gftui.app import edits
 from gftui.app.dials import DIALS
@@ -87,6 +88,7 @@ _add(
     ),
     ("zoom", "z", "Give the view the whole screen", _do(edits.flip, "zoomed")),
     ("axis", "x", "Cost by iteration or by evaluations", _do(edits.flip, "by_evaluations")),
+    ("raw", "X", "Cost as it is, or above the minimum", _do(edits.flip, "raw_cost")),
     ("across", "c", "Slice through the next variable", _do(edits.next_coordinates, 0)),
     ("upright", "C", "The same for a slice's second one", _do(edits.next_coordinates, 1)),
 )
@@ -131,6 +133,11 @@ _add(
 )
 
 
+def key_name(key: str) -> str:
+    named = {"space": "space", "enter": "enter", "escape": "esc", "plus": "+"}
+    return named.get(key) or key_to_character(key) or key
+
+
 def footer_for(scene: Scene) -> list[tuple[str, str, str]]:
     """Keys, labels and commands, the most needed first."""
     tuning = [
@@ -145,7 +152,7 @@ def footer_for(scene: Scene) -> list[tuple[str, str, str]]:
         return [(COMMANDS[name].keys[0], name, name) for name in names.split()]
 
     tune = plain("tune") * bool(tuning)
-    rest = plain("view pin lesson rule edit zoom undo save export")
+    rest = plain("view lesson pin rule edit zoom undo save export")
     return [
         *lesson,
         *playing,
@@ -160,12 +167,20 @@ def footer_for(scene: Scene) -> list[tuple[str, str, str]]:
 
 class Palette(Provider):
     def _commands(self) -> list[tuple[str, Callable[[], None]]]:
-        app = cast("Explorer", self.app)
-        return [
-            (c.help, partial(app.action_command, name))
-            for name, c in COMMANDS.items()
-            if c.help and name != "palette"
-        ]
+        """Each by its help, the name of its setting, and its key."""
+        app, found = cast("Explorer", self.app), []
+        for name, command in COMMANDS.items():
+            if command.help and name != "palette":
+                text = (
+                    command.help.replace("δ", "δ (delta)").replace("α", "α (alpha)").replace("β", "β (beta)")
+                )
+                found.append(
+                    (
+                        text + "".join(f"  · {key_name(key)}" for key in command.keys),
+                        partial(app.action_command, name),
+                    )
+                )
+        return list(found)
 
     async def discover(self) -> Hits:
         for text, run in self._commands():

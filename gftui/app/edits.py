@@ -12,6 +12,7 @@ from gftui.plot.palette import DOTS_PER_CELL
 from gftui.scene import MAX_PINS
 from gftui.study import Pending
 from gftui.views import VIEWS
+from gftui.views.common import difference
 from gftui.wording import SYMBOLS, method_of
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ def turn(app: Explorer, setting: str, direction: int) -> None:
     if not (experiment.uses(setting) or shows_delta):
         whose = "This function" if setting == "batch" and experiment.descends else method_of(experiment)
         raise InputError(f"{whose} has no {SYMBOLS.get(setting, setting)} to tune.")
+    if setting == "delta" and experiment.delta == "auto":
+        experiment = replace(experiment, delta=difference(app.scene, app.lab)[1])
     app.last_turned = setting
     app.show(app.scene.showing(DIALS[setting].turned(experiment, direction)))
 

@@ -195,7 +195,7 @@ class Explorer(OrderedApp):
         if offer:
             status = [(offer.text, Ink.WARNING)] if offer.urgent else [*status, (f" {offer.text}", Ink.MUTED)]
         self._changed_at = None
-        self._pace.spend(self.board.show(scene, shown, [*self.message, *tuned, *status]))
+        self._pace.spend(self.board.show(scene, shown, status, [*self.message, *tuned]))
         if self.lab.calling:  # its tally moves while a batch of calls is under way
             self._paint_in(_TICK_SECONDS)
         if not busy:

@@ -5,9 +5,8 @@ from itertools import groupby
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
-from textual.keys import key_to_character
 
-from gftui.app.commands import COMMANDS, Command
+from gftui.app.commands import COMMANDS, Command, key_name
 
 _OPENING = """\
 gftui goes downhill by x = x − αg, where g is a slope estimated from values of f a distance δ apart. \
@@ -16,11 +15,6 @@ the cost and the derivative's error. New here? Close this and press l for a less
 
 The arrows tune δ (← →) and α (↑ ↓), or move the start, the step or the cell in those views. Tab goes to the \
 sliders. Sliders, plots and the footer take the mouse."""
-
-
-def key_name(key: str) -> str:
-    named = {"space": "space", "enter": "enter", "escape": "esc", "plus": "+"}
-    return named.get(key) or key_to_character(key) or key
 
 
 def _rows(commands: list[Command]) -> list[tuple[str, str]]:

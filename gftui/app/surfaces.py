@@ -95,10 +95,12 @@ class Buttons(Surface):
     """Labels that act when clicked. Those that do not fit are left out, from the last but two."""
 
     buttons: tuple[tuple[str, str, Callable[[], object]], ...] = ()  # key, label, action
+    notice: Words = ()  # shown in their place
     _ends: tuple[tuple[int, Callable[[], object]], ...] = ()
 
     def draw(self, width: int, height: int) -> Picture:
-        picture, shown = Picture(width, height), list(self.buttons)
+        picture, shown = Picture(width, height), [] if self.notice else list(self.buttons)
+        picture.write_words(1, 0, self.notice)
         while len(shown) > 2 and sum(len(key) + len(label) + 3 for key, label, _ in shown) > width + 1:
             del shown[-3]
         column, self._ends = 1, ()

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from core.errors import InputError
+from core.errors import InputError, suggestion
 from core.experiment import METHODS
 from core.problems.builtin import BUILTINS
 from core.rules import RULES
@@ -103,7 +103,11 @@ class _Command(click.Command):
     def invoke(self, context: click.Context) -> Any:
         if context.args:
             extra = " ".join(word.strip() for word in context.args)
-            raise InputError(f"'{extra}' is left over. Put a formula in quotes, and commas between values.")
+            problem, root = context.params.get("problem"), context.find_root().command
+            hint = " Put a formula in quotes, and commas between values." if problem else ""
+            if problem and self.name == "explore" and isinstance(root, click.Group):
+                hint = suggestion(problem, root.commands) or hint
+            raise InputError(f"'{extra}' is left over.{hint}")
         work = getattr(import_module(f"gftui.cli.{self.module}"), f"{self.name}_command")
         if self.module != "explore":  # which has more to import, and does this itself
             gc.enable()

@@ -18,6 +18,7 @@ from gftui.scene import Scene
 from gftui.settings import naming
 from gftui.study import Pending, Study
 
+_NONE = "–"
 _TEXTS = ("title", "text", "try", "claim")
 _PLACEHOLDER = re.compile(r"\{(\w+)(?::(1[0-7]|[1-9]))?\}")  # a name, and perhaps its digits
 
@@ -48,12 +49,17 @@ class Lesson:
             except Pending:
                 return "…"
             except InputError:  # the user has tuned to where it means nothing
-                return "–"
+                value = None
+            if value is None or value != value:
+                return _NONE
             if isinstance(value, float):
                 return number(value, int(placeholder[2] or 3))
-            return "–" if value is None else value if isinstance(value, str) else f"{value:,}"
+            return value if isinstance(value, str) else f"{value:,}"
 
-        return _PLACEHOLDER.sub(filled, self.claim)
+        claim = _PLACEHOLDER.sub(filled, self.claim)
+        return claim + f" ({_NONE}: no value at these settings.)" * (
+            claim.count(_NONE) > self.claim.count(_NONE)
+        )
 
 
 def find(name: str) -> Lesson:

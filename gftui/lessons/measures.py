@@ -7,7 +7,7 @@ import numpy as np
 
 from core.accuracy import ErrorCurves
 from core.errors import InputError, suggestion
-from core.problem import Array, Problem
+from core.problem import Array, Problem, Samples
 from core.result import Result
 from gftui import jobs
 from gftui.loading import load, names_code
@@ -51,6 +51,10 @@ class _Asked:
         return self.study.get(jobs.run(self.scene.experiment), whole=True)
 
     @property
+    def samples(self) -> Samples | None:
+        return self.scene.experiment.problem.samples
+
+    @property
     def at(self) -> Array:
         return focus(self.scene, self.study)[0]
 
@@ -68,21 +72,16 @@ class _Asked:
     def errors(self) -> ErrorCurves:
         return self.study.get(errors_job(self.scene.experiment, self.at))
 
-    def smoothed(self) -> tuple[float, float]:
-        found = smooth(self.scene, self.study)
-        shift, value = found.lowest()
-        return shift, value - float(found.f[len(found.f) // 2])
-
-    def steps_to(self) -> int | str:
-        first = self.result.first_within(self.within, self.result.floor or 0.0)
-        return f"over {self.result.iterations:,}" if first is None else first
+    def steps_to(self, within: float | None, level: float | None) -> int | None:
+        reached = not (self.result.diverged.any() or within is None)
+        return self.result.first_within(abs(within or 0), level or 0.0) if reached else None
 
 
 MEASURES: dict[str, Callable[[_Asked], Value]] = {
     "method": lambda a: a.scene.experiment.method,
     "delta": lambda a: a.scene.experiment.delta,
     "alpha": lambda a: a.scene.experiment.alpha,
-    "batch": lambda a: a.scene.experiment.batch_size or "all",
+    "batch": lambda a: a.scene.experiment.batch_size or (a.samples.count if a.samples else None),
     "n": lambda a: a.scene.experiment.problem.n,
     "evaluations": lambda a: a.scene.experiment.evaluations_per_step if a.scene.experiment.descends else None,
     "iterations": lambda a: a.result.iterations,
@@ -90,15 +89,15 @@ MEASURES: dict[str, Callable[[_Asked], Value]] = {
     "gap": _Asked.above_minimum,
     "end": lambda a: float(a.result.x[a.scene.coordinates[0]]),
     "status": lambda a: a.result.status,
-    "steps": _Asked.steps_to,
-    "levelled": lambda a: a.result.first_within(abs(a.above_minimum() or 0), float(a.result.mean[-1])),
+    "steps": lambda a: a.steps_to(a.within, a.result.floor),
+    "levelled": lambda a: a.steps_to(a.above_minimum(), float(a.result.mean[-1])),
     "estimate": _Asked.estimate,
     "slope": _Asked.slope,
     "error": lambda a: None if (slope := a.slope()) is None else abs(a.estimate() - slope),
     "best": lambda a: a.errors().best(estimator_name(a.scene.experiment)),
     "sampling": lambda a: a.errors().sampling or 0.0,
-    "shift": lambda a: a.smoothed()[0],
-    "rise": lambda a: a.smoothed()[1],
+    "shift": lambda a: smooth(a.scene, a.study).lowest()[0],
+    "rise": lambda a: smooth(a.scene, a.study).lowest()[1],
     "share": lambda a: sample(a.scene, a.study).along(),
 }
 

@@ -1,6 +1,6 @@
 """Paints one plot on a picture."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -10,12 +10,13 @@ from gftui.plot import canvas, geometry
 from gftui.plot.heat import paint_cells
 from gftui.plot.labels import Labeller
 from gftui.plot.palette import BAND, DOTS_PER_CELL, Look, Markers, ascii_marker
-from gftui.plot.picture import BLANK, Picture
+from gftui.plot.picture import Picture
 from gftui.plot.scale import Memory, Scale, scales
 from gftui.plot.spec import Curve, Field, Ink, Plot
 
 MIN_WIDTH, MIN_HEIGHT = 16, 5
 _TINTED_SHARE = 0.2  # of a cell that a band must cover
+_STATIONS = 24  # places along a curve that its label tries
 _LABEL_WIDTH = 5  # the least, so that the canvas does not jump as labels change
 
 
@@ -44,7 +45,7 @@ def paint_plot(picture: Picture, plot: Plot, look: Look, memory: Memory | None =
     if plot.square:
         stretch = (picture.width - _LABEL_WIDTH - 2) / (2 * rows) * (y.high - y.low) / (x.high - x.low)
         x, y = (x.widened(stretch), y) if stretch > 1 else (x, y.widened(1 / max(stretch, 1e-6)))
-    y_ticks = y.ticks(min(rows // 2 + 1, 4 + rows // 6))
+    y_ticks = y.ticks(min(max(rows // 2 + 1, min(rows, 4)), 4 + rows // 6))
     if y.axis.floored and y_ticks and y_ticks[0][0] < 1e-9 and any(_sinks(c.y, y) for c in plot.curves):
         y_ticks[0] = (0, "≤" + y_ticks[0][1])
     margin = min(
@@ -110,20 +111,17 @@ class _Painter:
         for guide, cells in zip(plot.guides, guides, strict=True):
             labeller.place(guide.label, guide.ink, *cells)
         for curve, (_, dots) in reversed(list(zip(plot.curves, curves, strict=True))):
-            key = f"{ascii_marker(curve.ink)} " * (look.markers == "ascii")
-            labeller.place((key + curve.label) * curve.labelled, curve.ink, *self._cells_of(curve, dots))
+            key = f"{ascii_marker(curve.ink)} " * (look.markers == "ascii" and bool(curve.label))
+            labeller.place((key + curve.label) * curve.labelled, curve.ink, *self._cells_of(dots))
         for mark, cells in zip(plot.marks, spots, strict=True):
             labeller.place(mark.label, mark.ink, *cells, optional=not mark.symbol)
 
     def _dots(self, curve: Curve) -> geometry.Dots:
         return geometry.dots(self.x.fraction(curve.x), self.y.fraction(curve.y), curve.stroke, *self.size)
 
-    def _cells_of(self, curve: Curve, dots: geometry.Dots) -> tuple[Rows, Rows]:
-        """Where the curve shows, or else where it is hidden, from left to right."""
-        columns, rows = np.nonzero(((self.picture.ink == curve.ink) & (self.picture.chars != BLANK)).T)
-        if len(columns) > 3:
-            return columns, rows
-        return dots.x // self.per_cell[0], self.picture.height - 1 - dots.y // self.per_cell[1]
+    def _cells_of(self, dots: geometry.Dots) -> tuple[Rows, Rows]:
+        x, y = geometry.stations(dots, _STATIONS)
+        return x // self.per_cell[0], self.picture.height - 1 - y // self.per_cell[1]
 
     def _spot(self, x: float, y: float) -> tuple[Rows, Rows]:
         """The cell of a point, or none."""
@@ -134,9 +132,9 @@ class _Painter:
     def _guide(self, axis: str, at: float, ink: Ink) -> tuple[Rows, Rows]:
         columns, rows = self._spot(*((at, self.y.value(0.5)) if axis == "x" else (self.x.value(0.5), at)))
         if len(columns) and axis == "x":
-            columns, rows = np.broadcast_arrays(columns, np.arange(self.picture.height)[::-1])
+            columns, rows = np.broadcast_arrays(columns, np.arange(self.picture.height))
         elif len(columns):
-            columns, rows = np.broadcast_arrays(np.arange(self.picture.width), rows)
+            columns, rows = np.broadcast_arrays(np.arange(self.picture.width)[::-1], rows)
         self.picture.chars[rows, columns] = ord(self.look.glyphs("┊" if axis == "x" else "┄"))
         self.picture.ink[rows, columns] = ink
         return columns, rows
@@ -162,5 +160,7 @@ class _Painter:
 def _contours(field: Field, x: Scale, y: Scale, columns: int, rows: int, look: Look) -> Picture:
     markers: Markers = "braille" if look.markers == "braille" else "ascii"  # blocks would drown the paths
     across, down = DOTS_PER_CELL[markers]
+    if markers == "ascii" and field.levels is not None:  # whose few dots have room for fewer
+        field = replace(field, levels=field.levels[2 :: 2 if rows > 30 else 3])
     dots = geometry.contours(field, x, y, columns * across, rows * down)
     return canvas.draw([(Ink.FAINT, dots)], columns, rows, markers)

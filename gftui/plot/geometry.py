@@ -9,6 +9,7 @@ from gftui.plot.scale import Scale
 from gftui.plot.spec import Field, Stroke
 
 _MOST = 2500  # segments or dashes of one curve; more could not be told apart
+_ZIGZAG, _WIDE_BOUNCE = 6, 12  # in dots: its period, and its least height
 _PATTERNS = {"dashed": (4, 6), "dotted": (1, 2), "sparse": (1, 4)}  # so many dots on, in every so many
 
 
@@ -43,7 +44,23 @@ def dots(x: Array, y: Array, stroke: Stroke, width: int, height: int) -> Dots:
     along = steps[steps % period < on] * max(1.0, ends[-1] / _MOST)
     which = np.minimum(np.searchsorted(ends, along), len(ends) - 1)
     back = (ends[which] - along) / np.maximum(lengths[which], 1e-12)
-    return _scatter(x1[which] - back * (x1 - x0)[which], y1[which] - back * (y1 - y0)[which], width, height)
+    spots = np.rint([x1[which] - back * (x1 - x0)[which], y1[which] - back * (y1 - y0)[which]]).astype(
+        np.intp
+    )
+    return Dots(spots[0], spots[1], np.zeros(len(along), bool))
+
+
+def stations(dots: Dots, count: int) -> tuple[Rows, Rows]:
+    """Evenly spaced along a curve, from its end back to its beginning."""
+    if not len(dots.x):
+        return dots.x, dots.y
+    strides = np.maximum(abs(np.diff(dots.x)), abs(np.diff(dots.y)))
+    along = np.concatenate([[0], np.cumsum(np.where(dots.joined[1:], strides, 1))])
+    at = np.linspace(along[-1], 0, count)
+    at = at if dots.joined.any() else at.round()
+    return np.interp(at, along, dots.x).round().astype(np.intp), np.interp(at, along, dots.y).round().astype(
+        np.intp
+    )
 
 
 def _scatter(x: Array, y: Array, width: int, height: int) -> Dots:
@@ -65,12 +82,25 @@ def _extremes_by_column(x: Array, y: Array) -> tuple[Array, Array]:
         return x, y
     columns = np.rint(x)
     starts = np.flatnonzero(np.concatenate([[True], columns[1:] != columns[:-1]]))
-    if len(x) <= 2 * len(starts):
+    if len(x) <= len(starts) + 1:
         return x, y
     low, high = np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts)
     rising = y[starts] < y[np.append(starts[1:], len(y)) - 1]
     pairs = np.where(rising, [low, high], [high, low])
-    return np.repeat(columns[starts], 2), pairs.T.ravel()
+    return _opened_out(columns[starts], pairs, low, high, y[starts])
+
+
+def _opened_out(columns: Array, pairs: Array, low: Array, high: Array, first: Array) -> tuple[Array, Array]:
+    """A wide bounce would fill a solid block, so it is drawn as a slower zigzag between the same extremes."""
+    groups = np.arange(0, len(columns), _ZIGZAG)
+    bottom, top = np.fmin.reduceat(low, groups), np.fmax.reduceat(high, groups)
+    travelled = np.add.reduceat(high - low + abs(np.diff(first, append=first[-1])), groups)
+    wide = (top - bottom > _WIDE_BOUNCE) & (travelled > 3 * (top - bottom))
+    wide &= np.append(wide[1:], False) | np.append(False, wide[:-1])
+    group, place = np.divmod(np.arange(len(columns)), _ZIGZAG)
+    swing = np.where(place == 0, top[group], bottom[group])
+    kept = ~wide[group] | (place % (_ZIGZAG // 2) == 0)
+    return np.repeat(columns[kept], 2), np.where(wide[group], swing, pairs).T[kept].ravel()
 
 
 def _clipped(x: Array, y: Array, right: int, top: int) -> tuple[Array, Array, Array, Array]:

@@ -7,51 +7,50 @@ from gftui.plot.palette import HEAT
 from gftui.plot.picture import BLANK, Picture, width_of
 from gftui.plot.spec import Ink
 
-_TRIED = 24  # places along a curve
-_FORBIDDEN = 1000.0
+# Where a label may go from a cell: the share of its width to the left, more columns, rows, and a price.
+_PLACES = np.array(
+    [(0, 2, 0, 0), (0, 0, -1, 1), (1, 1, -1, 1), (1, -1, 0, 2), (0, 0, 1, 3), (1, 1, 1, 3), (1, 1, 0, 9),
+     (0, 0, -2, 20), (1, 1, 2, 20)]
+).T  # fmt: skip
+_HIDING, _CROWDING, _FORBIDDEN = 40.0, 50.0, 1e4  # prices of a cell: with a curve, beside a label, with one
+_BESIDE_ANOTHER, _COVERED, _FARTHEST = 12, 6, 40  # and of a place whose label could be misread
 
 
 class Labeller:
     def __init__(self, canvas: Picture) -> None:
         self.canvas = canvas
         self.drawn = (canvas.chars != BLANK) & (canvas.ink != Ink.FAINT)
-        self.price = np.where(self.drawn, 4.0, 0.0)  # of hiding each cell
+        self.taken = np.zeros(self.drawn.shape)
 
     def reserve(self, column: int, row: int, width: int = 1) -> None:
         """Nothing may hide these cells, and no map's colour lies behind them."""
         cells = row, slice(column, column + width)
-        self.price[cells] = _FORBIDDEN
+        if width > 1:
+            self.taken[row, max(column - 1, 0) : column + width + 1] += _CROWDING
+        self.taken[cells] = _FORBIDDEN
         self.canvas.paper[cells][self.canvas.paper[cells] >= HEAT] = 0
 
     def place(self, text: str, ink: Ink, columns: Rows, rows: Rows, optional: bool = False) -> None:
-        """Beside one of these cells, the later the better. An optional label hides nothing."""
+        """At one of these cells, the earlier the better. An optional label hides nothing."""
         canvas, width = self.canvas, width_of([(text, ink)])
         if not (text and len(columns)) or width > canvas.width:
             return
-        tried = np.linspace(len(columns) - 1, 0, min(len(columns), _TRIED)).astype(np.intp)
-        offsets = np.array(
-            [
-                (2, 0),
-                (0, -1),
-                (1 - width, -1),
-                (-1 - width, 0),
-                (0, 1),
-                (1 - width, 1),
-                (0, -2),
-                (1 - width, 2),
-            ]
+        share, across, down, preference = _PLACES
+        wanted_left, wanted_row = columns[:, None] + across - share * width, rows[:, None] + down
+        left = np.minimum(np.maximum(wanted_left, 0), canvas.width - width)
+        row = np.minimum(np.maximum(wanted_row, 0), canvas.height - 1)
+        foreign, prices = self.drawn & (canvas.ink != ink), np.zeros((canvas.height, canvas.width + 3))
+        prices[:, 2:-1] = self.taken + _HIDING * foreign
+        prices[1:, 2:-1] += _BESIDE_ANOTHER / width * foreign[:-1]
+        prices[:-1, 2:-1] += _BESIDE_ANOTHER / width * foreign[1:]
+        prices[:, 2:-1] += _BESIDE_ANOTHER / width * (self.drawn & ~foreign)
+        running = prices.cumsum(axis=1)
+        hidden = running[row, left + width + 2] - running[row, left]  # with a cell's margin on each side
+        doubt = np.linspace(0, _FARTHEST, len(rows)) + _COVERED * (canvas.ink[rows, columns] != ink)
+        price = (
+            hidden + 3 * abs(left - wanted_left) + 10 * abs(row - wanted_row) + doubt[:, None] + preference
         )
-        left, row = columns[tried, None] + offsets[:, 0], rows[tried, None] + offsets[:, 1]
-        inside_left, inside_row = np.clip(left, 0, canvas.width - width), np.clip(row, 0, canvas.height - 1)
-        # Lying next to another curve would make the label seem to be that one's.
-        foreign = np.pad(self.drawn & (canvas.ink != ink), ((1, 1), (0, 0)))
-        total = np.pad(self.price + 1.5 / width * (foreign[2:] | foreign[:-2]), ((0, 0), (2, 1))).cumsum(
-            axis=1
-        )
-        hidden = total[inside_row, inside_left + width + 2] - total[inside_row, inside_left]
-        price = hidden + 0.3 * abs(left - inside_left) + abs(row - inside_row)
-        price += np.linspace(0, 1, len(tried))[:, None] + [0, 0.1, 0.1, 0.2, 0.3, 0.3, 2, 2]
         best = np.unravel_index(price.argmin(), price.shape)
-        if hidden[best] < (4 if optional else _FORBIDDEN):
-            canvas.write(int(inside_left[best]), int(inside_row[best]), text, ink)
-            self.reserve(int(inside_left[best]), int(inside_row[best]), width)
+        if hidden[best] < (_HIDING if optional else _FORBIDDEN):
+            canvas.write(int(left[best]), int(row[best]), text, ink)
+            self.reserve(int(left[best]), int(row[best]), width)

@@ -43,7 +43,7 @@ def _series(plot: Plot) -> Iterator[tuple[str, dict[str, Any]]]:
         flags = {} if field.diverged is None else {"diverged": field.diverged.ravel()}
         yield field.label, {"x": x.ravel(), "y": y.ravel(), "value": field.values.ravel()} | flags
     for mark in plot.marks:
-        if mark.symbol:
+        if mark.symbol and mark.label not in {curve.label for curve in plot.curves}:  # else it only names one
             yield mark.label or "point", {"x": np.array([mark.x]), "y": np.array([mark.y])}
     for guide in plot.guides:
         yield guide.label, {guide.axis: np.array([guide.at])}

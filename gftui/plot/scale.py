@@ -86,6 +86,8 @@ def _fitted(axis: Axis, data: Iterable[Array | float]) -> Scale:
     low, high = (min(max(end, -_HUGE), _HUGE) for end in (min(ends, default=1), max(ends, default=1)))
     if axis.log:
         low, high = (max(math.log10(end), -300) for end in (low, high))
+    elif (lacking := min(axis.least, _HUGE) - (high - low)) > 0:
+        low, high = low - lacking / 2, high + lacking / 2
     if not high - low > max(1e-14 * max(abs(low), abs(high), axis.log), 1 / _HUGE):
         margin = 1.0 if axis.log or abs(low) < 1e-290 else abs(low) / 2
         return Scale(low - margin * (not axis.whole), high + margin, axis)

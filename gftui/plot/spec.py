@@ -40,6 +40,7 @@ class Axis:
     span: tuple[float, float] | None = None  # by default, that of the data
     whole: bool = False  # ticks at whole numbers only
     floored: bool = False  # what is below the span, such as 0 on a log axis, is drawn at its edge
+    least: float = 0.0  # of a linear axis's length, so that it does not magnify rounding
     hold: Hashable = None  # while this stays the same, the axis may grow but does not shrink
 
 

@@ -92,6 +92,18 @@ def difference(scene: Scene, study: Study, coordinate: int | None = None) -> tup
     return estimator, float(np.median(chosen) if coordinate is None else chosen[coordinate])
 
 
+def along_axes(estimator: Estimator) -> Estimator:
+    """The difference that an estimator takes when its direction is an axis."""
+    return next(e for e in ESTIMATORS.values() if (e.ahead, e.behind) == (estimator.ahead, estimator.behind))
+
+
+def left_out(experiment: Experiment) -> str:
+    """A sentence for views that draw the function itself, and not what the method sees of it."""
+    return " The added noise is left out." * bool(experiment.noise) + " All the samples are used." * bool(
+        experiment.batch_size
+    )
+
+
 def held_fixed(experiment: Experiment, through: Array, *coordinates: int) -> str:
     """A sentence on the variables that a slice leaves out."""
     names = [name for i, name in enumerate(experiment.problem.names) if i not in coordinates]

@@ -19,6 +19,8 @@ def floor_of(scene: Scene, study: Study, shown: list[Entry]) -> tuple[float | No
     """What to subtract from costs, and the name of what is left."""
     experiment = scene.experiment
     known = experiment.known_minimum
+    if scene.raw_cost:
+        return None, "cost"
     floor = known if known is not None or experiment.problem.calls else study.get(jobs.lowest(experiment))[1]
     reached = min(float(np.fmin.reduce(entry.result.end_costs)) for entry in shown)
     if floor is None or reached < floor - 1e-9 * max(abs(floor), abs(shown[-1].result.costs[0, 0] - floor)):

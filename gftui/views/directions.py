@@ -110,9 +110,9 @@ def draw(scene: Scene, study: Study) -> Sheet:
     count = np.arange(1.0, len(found.misses) + 1)
     expected = Curve("sampling alone", count, ((problem.n - 1) / count) ** 0.5, Ink.REFERENCE, "dashed")
     closing = Plot(
-        f"miss of {limit} by samples",
+        "its error by sample count",
         Axis("samples", log=True, span=(1, len(count))),
-        Axis("relative miss", log=True),
+        Axis("relative error", log=True),
         (expected, Curve("mean", count, found.misses)),
     )
     note = (

@@ -1,6 +1,5 @@
 """Several methods, or several step rules, on one problem."""
 
-from contextlib import suppress
 from dataclasses import replace
 from itertools import cycle
 
@@ -12,7 +11,7 @@ from core.notation import number
 from core.result import Result
 from core.rules import RULES
 from gftui import jobs
-from gftui.plot.spec import SERIES, Axis, Ink, Plot, Sheet, Stroke, Table, Value
+from gftui.plot.spec import SERIES, Axis, Curve, Ink, Mark, Plot, Sheet, Stroke, Table, Value
 from gftui.scene import Scene
 from gftui.study import Study
 from gftui.views.common import Entry, differences
@@ -37,61 +36,69 @@ def rules(scene: Scene, study: Study) -> Sheet:
     return _race(scene, study, "rule", list(RULES))
 
 
-def _race(scene: Scene, study: Study, setting: str, names: list[str]) -> Sheet:
-    current, rivals = scene.experiment, {}
+def _rivals(scene: Scene, setting: str, names: list[str]) -> dict[str, Experiment | None]:
+    current, rivals = scene.experiment, dict[str, Experiment | None]()
     for name in names:
-        with suppress(InputError):  # polyak, where the minimum is not known
+        try:
             rivals[name] = replace(current, **{setting: name})  # type: ignore[arg-type]
-    rivals |= {differences(pin, current): pin for pin in scene.pins if pin not in rivals.values()}
-    inks = cycle(SERIES[1:])
-    styles = {name: Ink.MAIN if rival == current else next(inks) for name, rival in rivals.items()}
-    results = {name: study.maybe(jobs.run(rival)) for name, rival in rivals.items()}
+        except InputError:  # polyak, where the minimum is not known
+            rivals[name] = None
+    return rivals | {differences(pin, current): pin for pin in scene.pins if pin not in rivals.values()}
+
+
+def _race(scene: Scene, study: Study, setting: str, names: list[str]) -> Sheet:
+    current, rivals, spare = scene.experiment, _rivals(scene, setting, names), cycle(SERIES[1:])
+    inks = {name: Ink.MAIN if rival == current else next(spare) for name, rival in rivals.items()}
+    results = {name: rival and study.maybe(jobs.run(rival)) for name, rival in rivals.items()}
     shown = [
-        Entry(name, result, styles[name], "solid" if styles[name] == Ink.MAIN else _STROKES[place % 3])
+        Entry(name, result, inks[name], "solid" if inks[name] == Ink.MAIN else _STROKES[place % 3])
         for place, (name, result) in enumerate(results.items())
         if result
     ] or [Entry("", study.get(jobs.run(current)), Ink.MAIN)]
+    shown.sort(key=lambda entry: entry.ink == Ink.MAIN)
     floor, label = floor_of(scene, study, shown)
-    by_evaluations = setting == "method" and current.method != "exact"
+    sound = [entry for entry in shown if not entry.result.diverged.all()] or shown
+    lowest = min(float(np.fmin.reduce(entry.result.mean)) for entry in sound) if floor is None else floor
+    goal = lowest + TOLERANCE * (float(shown[0].result.costs[0, 0]) - lowest)
+    counts_calls = current.method != "exact" or setting == "method"
+    columns = (
+        setting,
+        "final cost",
+        f"{'evaluations' if counts_calls else 'iterations'} to f ≤ {number(goal, 4)}",
+        "status",
+    )
+    rows = tuple(
+        _row(name, result, goal, counts_calls)
+        if result
+        else (name, None, None, "waiting" if rivals[name] else "needs the minimum")
+        for name, result in results.items()
+    )
+    by_calls = setting == "method" and current.method != "exact"
+    curves = {entry.label: cost_curve(entry, floor, by_calls) for entry in shown}
+    up = cost_axis(
+        [curves[entry.label] for entry in sound], floor, label, (setting, frame_of(scene)), _DECADES
+    )
+    return Sheet(
+        (_plot(list(curves.values()), up, by_calls),), table=Table(columns, rows, tuple(inks.values()))
+    )
+
+
+def _plot(curves: list[Curve], up: Axis, by_calls: bool) -> Plot:
+    """A curve that ends in sight is named at its end, which tells it from the others without colour."""
+    unit, (low, high) = "evaluations" if by_calls else "iteration", up.span or (-np.inf, np.inf)
     curves = [
-        cost_curve(entry, floor, by_evaluations) for entry in sorted(shown, key=lambda e: e.ink == Ink.MAIN)
+        replace(
+            c, x=np.maximum(c.x, by_calls), labelled=not ((up.floored or low <= c.y[-1]) and c.y[-1] <= high)
+        )
+        for c in curves
     ]
-    unit = "evaluations" if by_evaluations else "iteration"
-    curves = [replace(curve, x=np.maximum(curve.x, by_evaluations)) for curve in curves]
-    across = Axis(
-        unit,
-        log=by_evaluations,
-        span=(by_evaluations, max(2, *(curve.x[-1] for curve in curves))),
-        whole=True,
-    )
-    plot = Plot(
-        f"{label} by {unit}",
-        across,
-        cost_axis(curves, floor, label, (setting, frame_of(scene)), _DECADES),
-        tuple(curves),
-    )
-    lowest = min(_reached(entry.result) for entry in shown) if floor is None else floor
-    tolerance = TOLERANCE * (float(shown[0].result.costs[0, 0]) - lowest)
-    rows = tuple(_row(name, rivals[name], result, lowest, tolerance) for name, result in results.items())
-    counted = "iterations" if current.method == "exact" and setting == "rule" else "evaluations"
-    columns = setting, "final cost", f"{counted} to within {number(tolerance, 2)}", "status"
-    return Sheet((plot,), table=Table(columns, rows, tuple(styles.values())))
+    ends = tuple(Mark(c.label, c.x[-1], c.y[-1], c.ink, "•") for c in curves if not c.labelled)
+    across = Axis(unit, log=by_calls, span=(by_calls, max(2, *(c.x[-1] for c in curves))), whole=True)
+    return Plot(f"{up.label} by {unit}", across, up, tuple(curves), ends)
 
 
-def _reached(result: Result) -> float:
-    return float(np.inf if result.diverged.all() else np.fmin.reduce(result.mean))
-
-
-def _row(
-    name: str, experiment: Experiment, result: Result | None, lowest: float, tolerance: float
-) -> tuple[Value, ...]:
-    if result is None:
-        return name, None, None, "waiting"
-    first = result.first_within(tolerance, lowest)
-    needed = first if first is None or experiment.method == "exact" else round(result.calls[first])
-    return (
-        name,
-        float(result.mean[-1]),
-        needed,
-        "running" if result.status == "interrupted" else result.status,
-    )
+def _row(name: str, result: Result, goal: float, counts_calls: bool) -> tuple[Value, ...]:
+    first, cost = result.first_within(0, goal), float(result.mean[-1])
+    needed = round(result.calls[first]) if first is not None and counts_calls else first
+    status = "running" if result.status == "interrupted" else result.status
+    return name, cost if np.isfinite(cost) else None, needed, status

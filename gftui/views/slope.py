@@ -8,7 +8,7 @@ from gftui import jobs
 from gftui.plot.spec import Axis, Curve, Ink, Mark, Plot, Sheet
 from gftui.scene import Scene
 from gftui.study import Job, Study
-from gftui.views.common import difference, focus, held_fixed
+from gftui.views.common import along_axes, difference, focus, held_fixed, left_out
 from gftui.views.landscape import Span, padded, section, window
 
 _SECANT_POINTS = np.array([-1.0, 0.0, 1.0])  # in δs
@@ -70,18 +70,22 @@ def draw(scene: Scene, study: Study) -> Sheet:
     with np.errstate(all="ignore"):
         estimate = (ahead - behind) / (estimator.span * delta)
         errors = None if exact is None else estimate - exact
+    size = float(np.median(np.nan_to_num(abs(estimate))))
     across, hold = Axis(name, span=span), (experiment.problem, estimator, span, at.tobytes())
     slopes = [] if exact is None else [Curve("exact", x, exact, Ink.REFERENCE, "dashed")]
-    slopes.append(Curve(estimator.name, x, estimate))
+    slopes.append(Curve(along_axes(estimator).name, x, estimate))
     plots = [
         secant_plot(scene, study, at, span),
-        Plot("derivative", across, Axis("derivative", hold=hold), tuple(slopes)),
+        Plot("derivative", across, Axis("derivative", hold=hold, least=1e-3 * size), tuple(slopes)),
     ]
-    note = f"At {where}, δ = {number(delta)} estimates the slope as {number(secant(scene, study, at)[2], 6)}"
+    value = number(secant(scene, study, at)[2], 6)
+    note = f"At {where}, {along_axes(estimator).name} estimates the slope as {value}"
     true = exact_slopes(scene, study, at, at[i : i + 1])
     if errors is not None and true is not None:
         zero = Curve("zero", np.array(span), np.zeros(2), Ink.FAINT, "sparse", labelled=False)
         error = Curve("error", x, errors, labelled=False)
-        plots.append(Plot("estimate − exact", across, Axis("error", hold=hold), (zero, error)))
+        plots.append(
+            Plot("estimate − exact", across, Axis("error", hold=hold, least=1e-11 * size), (zero, error))
+        )
         note += f"; it is {number(true[0], 6)}"
-    return Sheet(tuple(plots), f"{note}.{held_fixed(experiment, at, i)}")
+    return Sheet(tuple(plots), f"{note}.{left_out(experiment)}{held_fixed(experiment, at, i)}")

@@ -8,33 +8,42 @@ from typing import NamedTuple
 
 import numpy as np
 
+from core.estimators import ESTIMATORS, Estimator
 from core.notation import number, round_down
 from core.problem import Array
 from gftui import jobs
 from gftui.plot.spec import Axis, Curve, Ink, Mark, Plot, Sheet
 from gftui.scene import Scene
 from gftui.study import Study
-from gftui.views.common import difference, held_fixed
+from gftui.views.common import difference, held_fixed, left_out
 from gftui.views.landscape import lowest_point
 
 _POINTS_PER_DELTA = (8, 128)  # on a black box, and otherwise
 
 
 class Smoothed(NamedTuple):
+    estimator: Estimator
     centre: Array  # the minimum of f
     offsets: Array  # from it, along the coordinate
     f: Array
     smoothed: Array
 
     def lowest(self) -> tuple[float, float]:
-        """The offset and value of the smoothed function's minimum."""
+        """How far the smoothed function's minimum is beside and above f at the centre; NaN if it has none."""
         at = int(np.where(np.isnan(self.smoothed), np.inf, self.smoothed).argmin())
-        return float(self.offsets[at]), float(self.smoothed[at])
+        if not (0 < at < len(self.f) - 1 and np.isfinite(self.smoothed[at - 1 : at + 2]).all()):
+            return np.nan, np.nan
+        return float(self.offsets[at]), float(self.smoothed[at]) - self.base
+
+    @property
+    def base(self) -> float:
+        return float(self.f[len(self.f) // 2])
 
 
 def smooth(scene: Scene, study: Study) -> Smoothed:
     experiment, i = scene.experiment, scene.coordinates[0]
     (estimator, delta), centre = difference(scene, study, i), lowest_point(scene, study)
+    estimator = ESTIMATORS["central"] if estimator.draw else estimator  # u is as often −1 as +1
     centre = experiment.x0 if centre is None else centre
     count = _POINTS_PER_DELTA[experiment.problem.calls is None]
     # A round width, which holds for a few steps of δ.
@@ -48,31 +57,36 @@ def smooth(scene: Scene, study: Study) -> Smoothed:
     f = study.get(jobs.slice_job(experiment, centre, i, centre[i] + offsets))
     weights = np.concatenate([[0.5], np.ones(count * estimator.span - 1), [0.5]])
     shown = slice(count * estimator.behind, len(f) - count * estimator.ahead)
-    return Smoothed(centre, offsets[shown], f[shown], np.convolve(f, weights / weights.sum(), "valid"))
+    return Smoothed(
+        estimator, centre, offsets[shown], f[shown], np.convolve(f, weights / weights.sum(), "valid")
+    )
 
 
 def draw(scene: Scene, study: Study) -> Sheet:
-    experiment, i = scene.experiment, scene.coordinates[0]
-    found, (estimator, delta) = smooth(scene, study), difference(scene, study, i)
-    name, centre, base = experiment.problem.names[i], found.centre[i], found.f[len(found.f) // 2]
-    shift, value = found.lowest()
-    across = f"{name} {'+' if centre < 0 else '−'} {number(abs(centre), 4)}" if centre else name
-    up = "f − its minimum" if base else "f"
+    experiment, i, found = scene.experiment, scene.coordinates[0], smooth(scene, study)
+    name, centre, estimator = experiment.problem.names[i], found.centre[i], found.estimator
+    shift, rise = found.lowest()
     with np.errstate(all="ignore"):
-        curves = (
-            Curve("f", found.offsets, found.f - base, Ink.REFERENCE, "dashed"),
-            Curve("smoothed", found.offsets, found.smoothed - base),
-        )
-        marks = Mark("", 0, 0, Ink.GOOD, "✚"), Mark("its minimum", shift, value - base, Ink.MAIN)
+        plain = Curve("f", found.offsets, found.f - found.base, Ink.REFERENCE, "dashed")
+        smoothed = Curve("smoothed", found.offsets, found.smoothed - found.base)
+    origin = f", measured from {name} = {number(centre, 4)}" if centre or found.base else ""
+    across = f"{name} {'+' if centre < 0 else '−'} {number(abs(centre), 4)}" if centre else name
     plot = Plot(
-        f"{up} by {across}, and the function really minimised",
+        f"the function really minimised{origin}",
         Axis(across, span=(found.offsets[0], found.offsets[-1])),
-        Axis(up),
-        curves,
-        marks,
+        Axis(f"f − {number(found.base, 4)}" if found.base else "f"),
+        (plain, smoothed),
+        (Mark("", 0, 0, Ink.GOOD, "✚"), Mark("its minimum", shift, rise, Ink.MAIN)),
     )
     ends = f"{name}{'−δ' * estimator.behind} to {name}{'+δ' * estimator.ahead}"
+    note = f"A {estimator.name} difference is the exact slope of the mean of f from {ends}. "
     moved = f"is shifted by {number(shift, 2)}" if shift else "is not shifted"
-    note = f"With δ = {number(delta)}, {estimator.name} gives the exact slope of the mean of f from {ends}."
-    note += f" Its minimum {moved}."
-    return Sheet((plot,), note + held_fixed(experiment, found.centre, i))
+    note += "That has no minimum here." if np.isnan(shift) else f"Its minimum {moved}."
+    if experiment.method != estimator.name:
+        random = experiment.uses("delta")
+        note += (
+            f" Along one axis, {experiment.method} averages to this."
+            if random
+            else f" {experiment.method} is not drawn."
+        )
+    return Sheet((plot,), note + left_out(experiment) + held_fixed(experiment, found.centre, i))

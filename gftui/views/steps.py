@@ -74,7 +74,9 @@ def draw(scene: Scene, study: Study) -> Sheet:
     else:
         name, estimate = "step", x - path.points[:, min(index + 1, len(path.iterations) - 1)]
     note = f"Iteration {iteration:,} of {result.iterations:,}: f = {number(result.costs[iteration, 0])}."
-    note += _comparison(name, estimate, true) + " Space plays; ← → step."
+    note += (
+        _comparison(name, estimate, true) if iteration < result.iterations else " The run ends here."
+    ) + " Space plays; ← → step."
     if experiment.problem.n == 1:
         delta = difference(scene, study)[1]
         around = max(2.5 * delta, 1e-12 * abs(x[0]))
@@ -85,7 +87,7 @@ def draw(scene: Scene, study: Study) -> Sheet:
     names = [experiment.problem.names[coordinate] for coordinate in pair]
     across, up = (Axis(f"{name}, in δs from the iterate", span=(-1.9, 1.9), whole=True) for name in names)
     close_up = Plot(
-        "probes, in δs, and the way down" if experiment.uses("delta") else "the way down",
+        "close-up, in units of δ" if experiment.uses("delta") else "the way down",
         across,
         up,
         (_CIRCLE, *(line for line, _ in arrows)),

@@ -27,7 +27,7 @@ def map_job(experiment: Experiment, grid: Grid) -> Job[Map]:
 
 def map_sheet(experiment: Experiment, found: Map) -> Sheet:
     deltas, alphas = np.array(found.grid.deltas), np.array(found.grid.alphas)
-    floor = experiment.known_minimum
+    floor = found.floor
     label = "final cost" if floor is None else "final cost − minimum"
     costs = found.costs if floor is None else np.maximum(found.costs - floor, 1e-16 * abs(floor))
     field = Field(
@@ -35,8 +35,8 @@ def map_sheet(experiment: Experiment, found: Map) -> Sheet:
     )
     marks, note = [], "Every cell diverges." * (found.done == 1)
     if best := found.best():
-        marks.append(Mark("lowest", best[0], best[1], Ink.STRONG, "✚"))
-        note = f"Lowest: f = {number(best[2])} at δ = {number(best[0])}, α = {number(best[1])}."
+        marks.append(Mark("best", best[0], best[1], Ink.STRONG, "✚"))
+        note = f"Best: f = {number(best[2])} at δ = {number(best[0])}, α = {number(best[1])}."
     if experiment.delta != "auto":
         marks.append(Mark("now", experiment.delta, experiment.alpha))
     across, up = (

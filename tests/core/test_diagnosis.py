@@ -28,14 +28,14 @@ def hidden(f, start, **settings):
 
 
 VERDICTS = [
-    (on("quadratic", method="central"), "converged", "of the minimum"),
+    (on("quadratic", method="central"), "converged", "next to the minimum"),
     (on("quadratic", [0], method="exact"), "converged", "the minimum"),
     (on("rastrigin", method="exact"), "converged", "a local minimum: the lowest is 0"),
     (on("rastrigin", [0.52, 0.52], method="spsa", delta=1e-6, alpha=0.001), "converged", "local minim"),
     (on("(x-3)^2 + 1e6", [0], method="central"), "converged", "lowest cost nearby"),
     (on("1e30*(x-0.3)^2", [1], method="central", alpha=2e-31), "converged", "lowest cost nearby"),
     (on("x + y^2", [1, 1], method="exact", bounds=((0, 1), (-1, 1))), "converged", "within the bounds"),
-    (on("rosenbrock", method="nelder-mead"), "converged", "of the minimum"),
+    (on("rosenbrock", method="nelder-mead"), "converged", "next to the minimum"),
     (on("rosenbrock"), "unfinished", "still improving"),
     (on("rosenbrock", dim=1000, iters=50), "unfinished", "still improving"),
     (on("rosenbrock", dim=1000, iters=50, method="exact"), "unfinished", "still improving"),
@@ -48,7 +48,7 @@ VERDICTS = [
     (on("quadratic", delta=0.01), "stalled", "bias"),
     (on("quadratic", dim=300), "stalled", "bias"),
     (on("abs", delta=0.1), "stalled", "bias"),
-    (on("quadratic", method="nesterov", delta=0.1), "stalled", "bias"),
+    (on("quadratic", method="nesterov", delta=0.1), "stalled", "kicks x about"),
     (on("quadratic", delta=1e-17), "stalled", "lost in rounding"),
     (on("(x-1000)^2 + y^2", [990, 1e-3], delta=1e-14, iters=10), "stalled", "lost in rounding"),
     (on("1e9 + x^2", [1], delta=1e-9), "stalled", "rounding drowns"),

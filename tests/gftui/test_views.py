@@ -124,3 +124,26 @@ def test_a_straight_line_is_drawn_as_numpy_fits_it():
     np.testing.assert_allclose(shown.plots[1].curves[0].y, y - np.polyval(np.polyfit(x, y, 1), x), atol=1e-7)
     with pytest.raises(InputError, match="needs a model and data"):
         sheet("fit", "bowl")
+
+
+def test_the_lowest_found_is_a_minimum_even_where_f_passes_through_zero():
+    mark = by_label(sheet("landscape", "x^2 + sin(5x)", start=3).plots[0].marks)["lowest found"]
+    assert 2 * mark.x + 5 * np.cos(5 * mark.x) == pytest.approx(0, abs=1e-6)
+
+
+def test_smoothing_claims_no_minimum_that_is_not_there_and_no_shift_for_random_directions():
+    assert "no minimum here" in sheet("smoothed", "x + 2y").note
+    assert "is not shifted" in sheet("smoothed", "abs", method="nesterov", delta=0.1).note
+
+
+@pytest.mark.parametrize(
+    "problem, settings", [("3(x-5)^4 + 2(y-1)^2", {"start": "4,3"}), ("x - ln(x)", {"start": 3})]
+)
+def test_the_map_of_a_formula_shows_the_gap_and_recommends_no_lucky_rounding(problem, settings):
+    plot = sheet("map", problem, **settings).plots[0]
+    assert plot.field.label == "final cost − minimum"
+    assert by_label(plot.marks)["best"].x > 1e-12
+
+
+def test_one_delta_for_all_suits_the_most_curved_variable():
+    assert "use δ ≈ 0.0" in sheet("error", "bowl", noise=1e-4, method="central").note

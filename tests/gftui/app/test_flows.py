@@ -205,7 +205,7 @@ async def test_the_help_lists_every_key_and_the_palette_runs_commands():
         assert len(keys) == len(set(keys))
         await user.pilot.press("escape")
         await user.until(lambda: user.app.screen is user.app.board)
-        await user.type("colon", *"make α larger")
+        await user.type("colon", *"alpha) larger")
         await user.until(lambda: user.app.screen.query_one("CommandList").highlighted == 0)
         await user.pilot.press("enter")
         await user.until(lambda: user.experiment.alpha == 0.1)
@@ -214,9 +214,9 @@ async def test_the_help_lists_every_key_and_the_palette_runs_commands():
 async def test_lessons_open_from_inside_and_their_claims_follow_the_tuning():
     async with exploring("bowl", size=(80, 24)) as user:
         await user.enter("l", "forward")
-        assert "the estimate is 2.1." in user.text
+        assert "the estimate is 3." in user.text
         await user.press("d", "d", "d")
-        assert "the estimate is 2.01." in user.text
+        assert "the estimate is 2.1." in user.text
         await user.press("L")
         assert user.app.scene.lesson.name == "curvature"
         await user.press("escape")
@@ -240,3 +240,18 @@ async def test_saving_exporting_and_copying_reproduce_the_screen(cli, tmp_path):
     for name, words in {"a.csv": ["first.toml"], "b.csv": shlex.split(command)[1:]}.items():
         assert cli("run", *words, "--export", name).code == 0
         assert (tmp_path / name).read_bytes() == (tmp_path / "cost.csv").read_bytes()
+
+
+async def test_tuning_is_not_fooled_by_a_bounce_that_ends_low():
+    async with exploring("abs") as user:
+        await user.press("t")
+        await user.until(lambda: "Tuned" in user.status)
+        assert np.ptp(user.curves("cost")["forward"].y[-10:]) <= 0.0101
+
+
+async def test_a_key_steps_on_from_the_delta_that_was_chosen_automatically():
+    async with exploring("bowl", delta="auto", noise=1e-4) as user:
+        await user.settle()
+        chosen = user.panels[-1].sheet.plots[0].guides[0].at
+        await user.press("D")
+        assert chosen < user.experiment.delta <= 2.5 * chosen

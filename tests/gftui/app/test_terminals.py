@@ -96,7 +96,7 @@ def test_it_uses_only_what_the_terminal_has(variables, forbidden, braille):
         terminal.expect("nesterov ± sd", "exact", "central")
         assert has_braille(terminal.text) == braille
         terminal.type("8")
-        terminal.expect("diverged", "Lowest")
+        terminal.expect("diverged", "Best: f")
         assert not re.search(forbidden, terminal.output)
 
 

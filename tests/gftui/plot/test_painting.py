@@ -43,7 +43,7 @@ def random_sheet(rng):
     def axis():
         span = tuple(values(2)) if rng.random() < 0.4 else None
         return Axis(
-            "a", rng.random() < 0.5, span, rng.random() < 0.3, rng.random() < 0.3, rng.choice([None, 1])
+            "a", rng.random() < 0.5, span, rng.random() < 0.3, rng.random() < 0.3, hold=rng.choice([None, 1])
         )
 
     def curve():
@@ -108,7 +108,7 @@ def test_a_curve_lies_where_the_axes_say(markers):
     assert len(set(columns)) == area.width
     for row, column in zip(rows, columns, strict=True):
         at, value = area.values_at(column, row)
-        assert np.log10(value) == pytest.approx(-at, abs=0.6)  # a row and half a column
+        assert np.log10(value) == pytest.approx(-at, abs=0.4)
     [row] = [row for row, line in enumerate(picture.lines()) if "1e-4┤" in line]
     assert np.log10(area.values_at(20, row)[1]) == pytest.approx(-4, abs=0.5)
 
@@ -169,3 +169,8 @@ def test_text_is_wrapped_and_cut_by_cells():
     picture = Picture(6, 1)
     picture.write(0, 0, "界界界界")
     assert picture.lines() == ["界界 …"]
+
+
+def test_a_wide_bounce_is_a_zigzag_between_its_extremes_and_not_a_block():
+    dots = geometry.dots(np.linspace(0, 1, 5000), np.resize([0.105, 0.905], 5000), "solid", 120, 100)
+    assert (set(dots.y), len(dots.x)) == ({10, 90}, 41)
