@@ -10,7 +10,7 @@ from gftui.plot.spec import Ink
 # Where a label may go from a cell: the share of its width to the left, more columns, rows, and a price.
 _PLACES = np.array(
     [(0, 2, 0, 0), (0, 0, -1, 1), (1, 1, -1, 1), (1, -1, 0, 2), (0, 0, 1, 3), (1, 1, 1, 3), (1, 1, 0, 9),
-     (0, 0, -2, 20), (1, 1, 2, 20)]
+     (1, 1, -2, 18), (1, 1, 2, 18), (1, 1, -3, 26), (1, 1, 3, 26)]
 ).T  # fmt: skip
 _HIDING, _CROWDING, _FORBIDDEN = 40.0, 50.0, 1e4  # prices of a cell: with a curve, beside a label, with one
 _BESIDE_ANOTHER, _COVERED, _FARTHEST = 12, 6, 40  # and of a place whose label could be misread

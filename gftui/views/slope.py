@@ -62,7 +62,10 @@ def draw(scene: Scene, study: Study) -> Sheet:
     experiment, i = scene.experiment, scene.coordinates[0]
     at, where = focus(scene, study)
     (estimator, delta), (low, high) = difference(scene, study, i), window(scene, study, i)
-    margin = (high - low) / 4
+    # Room for the probes, in steps that let the axis hold still for a while.
+    margin = (
+        (high - low) / 4 * next((times for times in (1, 2, 4) if times * (high - low) / 4 > 1.1 * delta), 8)
+    )
     span = min(low, at[i] - margin), max(high, at[i] + margin)
     x, ahead = section(scene, study, at, span, estimator.ahead * delta)
     _, behind = section(scene, study, at, span, -estimator.behind * delta)
