@@ -28,7 +28,7 @@ class Case:
 
 
 def _sum_of_squares(residuals: Callable[[Array], Array], x: Array) -> float:
-    r = residuals(x)
+    r = residuals(np.ascontiguousarray(x))  # some are compiled for that layout alone
     return float(r @ r)
 
 

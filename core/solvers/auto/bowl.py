@@ -4,6 +4,7 @@ Probes well clear of the noise show whether it is a smooth bowl, and turn the fr
 """
 
 import math
+from functools import cache
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from core.solvers.auto.site import Site
 
 MAX_MEASURED = 20  # variables; the Hessian of more would cost too many calls
 _BRACKETS = 5
+_pairs_below = cache(np.tril_indices)
 
 
 class Bowl(NamedTuple):
@@ -107,9 +109,9 @@ def _turn(site: Site, found: Parabolas, free: Mask, rise: float) -> tuple[Array,
     lengths, slopes, curvatures = found.offsets[0, free], found.slopes[free], found.curvatures[free]
     hessian = np.diag(curvatures)
     if len(lengths) > 1:
-        i, j = np.tri(len(lengths), k=-1, dtype=bool).nonzero()
+        i, j = _pairs_below(len(lengths), -1)
         moves, alone = directions * lengths[:, None], 0.5 * curvatures * lengths * lengths
-        both = moves[i] + moves[j]
+        both = moves.take(i, axis=0) + moves.take(j, axis=0)
         if rise < 1e3 * site.noise:  # the probes are long, and the opposite side cancels their cubic terms
             sides = site.objective.values(site.x + np.concatenate((both, -both))) - site.cost
             rises = (sides[: len(i)] + sides[len(i) :]) / 2

@@ -74,7 +74,7 @@ def forward(site: Site, offset: float) -> Array:
         moves = site.frame.directions * offset
         values = site.objective.values(moves + site.x)
         site.delta = np.sqrt(site.frame.ones.dot(moves * moves))
-        slopes: Array = (values - site.cost) / offset - 0.5 * offset
+        slopes: Array = (values - (site.cost + 0.5 * offset * offset)) / offset
         if math.isfinite(slopes.dot(slopes)):
             return slopes
         offsets, rises = np.full(site.n, offset), values - site.cost

@@ -6,6 +6,7 @@ suits them all, however badly the variables are scaled. Slopes and steps are in 
 
 import math
 from collections import deque
+from functools import cache
 
 import numpy as np
 
@@ -15,6 +16,7 @@ Chosen = slice | Rows
 ALL = slice(None)
 MAX_DENSE = 200  # variables; beyond this, limited memory
 MEMORY = 20  # steps
+_ones = cache(np.ones)  # a product with these is the quickest sum
 
 
 class Conjugate:
@@ -25,7 +27,7 @@ class Conjugate:
 
     def __init__(self, directions: Array) -> None:
         self.directions = directions
-        self.ones = np.ones(len(directions))
+        self.ones = _ones(len(directions))
 
     def rows(self, chosen: Chosen) -> Array:
         return self.directions[chosen]
@@ -108,11 +110,11 @@ class Conjugate:
 
         Returns `slopes` along the new directions, among which the step has kept its bearing.
         """
-        tilt = change - step * (math.sqrt(bend) / length)
-        if np.count_nonzero(step) < len(step):
+        tilt = change / bend - step / (math.sqrt(bend) * length)
+        if 0 in step.tolist():
             tilt *= step != 0  # a direction that is held still keeps to itself
-        self.directions -= tilt[:, None].dot((step / bend).dot(self.directions)[None])
-        turned: Array = slopes - tilt * (step.dot(slopes) / bend)
+        self.directions -= tilt[:, None].dot(step.dot(self.directions)[None])
+        turned: Array = slopes - tilt * float(step.dot(slopes))
         return turned
 
 

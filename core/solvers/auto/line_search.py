@@ -24,7 +24,7 @@ def search(site: Site, shift: Array, slope: float) -> tuple[float, float, bool]:
     if not (0 < extent < math.inf and -math.inf < slope < 0):
         return 0.0, 0.0, False
     longest = LONGEST_STEP / extent
-    t, too_far, failures = min(1.0, FIRST_STEP / extent), math.inf, 0
+    t, too_far, failures = 1.0 if extent < FIRST_STEP else FIRST_STEP / extent, math.inf, 0
 
     for trial in range(_BACKTRACKS):
         point = x + shift if t == 1 else x + t * shift
@@ -42,7 +42,10 @@ def search(site: Site, shift: Array, slope: float) -> tuple[float, float, bool]:
     else:
         return 0.0, 0.0, failures > 2
 
-    # Go to the bottom of the parabola, if that is far from here.
+    # Go to the bottom of the parabola, unless that is near here.
+    if 0.64 * slope * t < found - cost < 0.3 * slope * t:
+        site.move(point, found)
+        return t, t * extent, failures > 2
     if site.bounds is not None:
         longest = min(longest, max(_room(x, shift, *site.bounds), 1.0))
     for _ in range(_EXTENSIONS):

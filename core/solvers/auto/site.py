@@ -87,8 +87,10 @@ class Site:
         return best
 
     def report(self) -> None:
-        x, cost = self.best() if self.fallbacks else (self.x, self.cost)
-        self.objective.report(x, cost, self.delta)
+        if self.fallbacks:
+            self.objective.report(*self.best(), self.delta)
+        else:
+            self.objective.report(self.x, self.cost, self.delta)
 
     def random_line(self) -> Array:
         """Between half and one and a half sizes in every variable, either way."""

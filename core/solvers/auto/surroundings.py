@@ -29,7 +29,7 @@ def look_around(site: Site) -> Surroundings:
     lower = dimple = False
     for rungs in _LADDER:
         lengths = np.minimum(np.array(rungs)[:, None, None], room)
-        wanted = np.broadcast_to(unsettled, lengths.shape).copy()
+        wanted = unsettled[None].repeat(len(rungs), axis=0)
         wanted[1:] &= lengths[1:] > lengths[:-1]  # past a bound there is one probe, on the bound
         offsets, rises = lengths * BOTH_WAYS, np.zeros(lengths.shape)
         rises[wanted] = probe(site, offsets[wanted], wanted.nonzero()[2])
