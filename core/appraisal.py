@@ -47,6 +47,8 @@ def appraise(experiment: Experiment) -> Appraisal:
     status = tuple(automatic.status)
     message = _warning(problem.names, status, automatic)
     spent = automatic.evaluations
+    if "unreliable" in status and experiment.budget is not None and spent > experiment.budget - 4:
+        message = f"The budget ran out before every slope was sure. About {20 * problem.n} calls are usual."
     return Appraisal(
         automatic.value, automatic.error, automatic.delta, status, exact, automatic, spent, 0, message
     )

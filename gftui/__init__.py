@@ -2,7 +2,13 @@
 
 from typing import TYPE_CHECKING, Any
 
-from core.errors import FunctionError, InputError
+try:
+    from core.errors import FunctionError, InputError
+except ImportError as error:
+    raise ImportError(
+        "Another module named core hides gftui's own package of that name. Rename it, "
+        "or use the command line (gftui model.py:cost), which runs your code apart."
+    ) from error
 
 if TYPE_CHECKING:
     from gftui.api import Derivative, Minimum, derivative, explore, gradient, minimize, scipy_method

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -24,7 +25,7 @@ from core.result import Result
 from core.solve import solve
 from core.solvers.protocol import Status, Step
 from core.tuning import measure
-from gftui.settings import default_experiment, revised
+from gftui.settings import configured, descent_only
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -171,7 +172,17 @@ def minimize(
     options = CallOptions(executor=executor, timeout=timeout, journal=paths[0], resume=paths[1])
     settings |= {"method": method, "budget": budget, "bounds": bounds, "seed": seed}
     with _experiment(f, x0, args, vectorized, samples, options, settings) as experiment:
-        return _minimum(solve(experiment) if callback is None else _solve_with(callback, experiment))
+        if not experiment.descends and (ignored := descent_only(settings)):
+            warnings.warn(
+                f"{ignored[0]} has no effect with method {method}. Give one such as method='central'.",
+                stacklevel=2,
+            )
+        try:
+            return _minimum(solve(experiment) if callback is None else _solve_with(callback, experiment))
+        except KeyboardInterrupt as interrupt:
+            if (calls := experiment.problem.calls) and calls.best:
+                interrupt.add_note(f"Best so far: f = {calls.best[0]!r} at x = {calls.best[1].tolist()}")
+            raise
 
 
 def scipy_method(fun: Function, x0: ArrayLike, args: tuple[Any, ...] = (), **options: Any) -> Any:
@@ -250,7 +261,7 @@ def _experiment(
             pairs = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub))
             settings["bounds"] = pairs.repeat(problem.n, axis=0) if len(pairs) == 1 else pairs
         given = {name: value for name, value in settings.items() if value is not None}
-        yield revised(default_experiment(problem), given | {"start": start} if "bounds" in given else given)
+        yield configured(problem, given | {"start": start} if "bounds" in given else given)
 
 
 class _WithArgs:

@@ -39,7 +39,9 @@ def run(experiment: Experiment) -> Job[Result]:
     def compute(progress: Progress[Result]) -> Result:
         return _summarised(solve(experiment, lambda so_far: progress(lambda: _summarised(so_far()))))
 
-    return Job(experiment, compute, experiment.problem.calls, experiment.most_calls, "this run")
+    return Job(
+        experiment, compute, experiment.problem.calls, experiment.most_calls, "this run", budgeted=True
+    )
 
 
 def runs_together(experiments: Sequence[Experiment]) -> Job[list[Result]]:

@@ -16,7 +16,7 @@ from core.problem import Array, Problem
 from core.problems.builtin import BUILTINS, builtin_problem
 from core.tuning import default_alpha
 from gftui.parsing import as_name, as_number, per_variable
-from gftui.settings import RUN_SETTINGS, Values, default_experiment, naming, parsed, revised
+from gftui.settings import RUN_SETTINGS, Values, configured, naming, parsed
 
 _PYTHON_FILE = re.compile(r".*\.py(:[^:]*)?", re.IGNORECASE)
 APART = CallOptions(keep_journal=True, isolate=True)
@@ -35,9 +35,7 @@ def load(values: Values, options: CallOptions = APART) -> Experiment:
     settings = {name: value for name, value in parsed(values).items() if value is not None}
     problem = _problem(settings, options)
     try:
-        experiment = revised(
-            default_experiment(problem), {k: v for k, v in values.items() if k in RUN_SETTINGS}
-        )
+        experiment = configured(problem, {k: v for k, v in values.items() if k in RUN_SETTINGS})
     except BaseException:
         close(problem)
         raise

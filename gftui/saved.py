@@ -87,7 +87,9 @@ def read_document(path: Path, keys: Collection[str]) -> dict[str, Any]:
         ) from None
     version = document.get("version")
     if type(version) is not int or version < 1:
-        raise InputError(f"version: the file must begin with a line such as version = {VERSION}")
+        raise InputError(
+            f"version: the file must begin with a line such as version = {VERSION}, without quotes"
+        )
     if version > VERSION:
         raise InputError(
             f"its format is version {version}, and this gftui reads up to {VERSION}. Upgrade gftui"

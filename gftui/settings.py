@@ -32,7 +32,11 @@ PROBLEM_SETTINGS = {
     "set": Setting(items, "NAME=X", "Constants of a formula, as in gamma=2,k=3."),
 }
 RUN_SETTINGS = {
-    "method": Setting(as_name, "NAME", f"{', '.join(METHODS)}. Default: forward; auto for code and data."),
+    "method": Setting(
+        as_name,
+        "NAME",
+        f"{', '.join(METHODS)}. Default: forward; for code and data, auto unless δ or α is given.",
+    ),
     "rule": Setting(as_name, "NAME", f"{', '.join(RULES)}. Default: {Experiment.rule}."),
     "delta": Setting(as_delta, "δ", f"The step of a difference, or auto. Default: {Experiment.delta}."),
     "alpha": Setting(as_number, "α", "The step size of the descent. Default: one that suits the function."),
@@ -74,6 +78,18 @@ def parsed(values: Values, known: Mapping[str, Setting] = SETTINGS) -> dict[str,
 def default_experiment(problem: Problem) -> Experiment:
     method = "auto" if problem.calls or problem.fit else Experiment.method
     return Experiment(problem, tuple(problem.start.tolist()), method, alpha=problem.alpha or Experiment.alpha)
+
+
+def descent_only(values: Values) -> list[str]:
+    """The settings that were given, and that method auto would ignore."""
+    names = ("rule", "delta", "alpha", "beta", "beta2", "batch")
+    return [name for name in names if values.get(name) is not None and str(values[name]) != "auto"]
+
+
+def configured(problem: Problem, values: Values) -> Experiment:
+    """Asking for δ, α or the like asks for a descent."""
+    implied = {"method": Experiment.method} if values.get("method") is None and descent_only(values) else {}
+    return revised(default_experiment(problem), {**values, **implied})
 
 
 def revised(experiment: Experiment, values: Values) -> Experiment:
@@ -139,6 +155,8 @@ def command_words(experiment: Experiment) -> list[str]:
     }
     if problem.alpha is None and problem.gradient:  # the usual α was worked out from another start
         values["alpha"] = experiment.alpha
+    if descent_only(values) and default.method != Experiment.method:
+        values["method"] = experiment.method
     if problem.calls:
         values["start"] = dict(zip(problem.names, experiment.start, strict=True))
     words = [str(values.pop("problem"))] if "problem" in values else []

@@ -18,6 +18,7 @@ class Job(Generic[T]):
     black_box: Calls | None = None
     calls: int = 0  # about the most that it asks of the black box
     what: str = "this view"
+    budgeted: bool = False  # whether it is made of runs, which keep to the budget
 
 
 class Pending(Exception):

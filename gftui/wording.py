@@ -72,12 +72,15 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() or char in "\n\t" else repr(char)[1:-1] for char in text)
 
 
+def resuming(problem: Problem) -> str:
+    calls = problem.calls
+    path = calls.journal_path if calls and calls.made else None
+    return f"To go on, give --resume {shlex.quote(str(path))}" if path else ""
+
+
 def parting(problem: Problem) -> str:
     """The best point of a black box, and how to go on."""
-    calls, sentences = problem.calls, []
-    if calls and calls.best:
-        where = point(problem.names, calls.best[1], 17, most=problem.n)
-        sentences.append(f"Best so far: f = {number(calls.best[0], 10)} at {where}.")
-    if calls and calls.journal_path and calls.made:
-        sentences.append(f"To go on, give --resume {shlex.quote(str(calls.journal_path))}")
-    return " ".join(sentences)
+    if not (best := problem.calls and problem.calls.best):
+        return resuming(problem)
+    where = point(problem.names, best[1], 17, most=problem.n)
+    return f"Best so far: f = {number(best[0], 10)} at {where}. {resuming(problem)}".strip()

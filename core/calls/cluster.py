@@ -2,13 +2,28 @@
 
 import logging
 from collections.abc import Callable
-from concurrent.futures import Executor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from core.errors import InputError
 
+T = TypeVar("T")
+
 CONNECT_SECONDS = 10
+_LEAST_IN_FLIGHT = 64  # so that workers that join later have work
+
+
+class _Submitter(ThreadPoolExecutor):
+    """Dask's own executor fails a call whose worker is lost just as it finishes; this waits for it."""
+
+    def __init__(self, client: Any, in_flight: int) -> None:
+        super().__init__(in_flight, "gftui-cluster")
+        self._client = client
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        # Without pure=False, Dask would merge repeated calls of a noisy function into one.
+        return super().submit(lambda: self._client.submit(fn, *args, pure=False, **kwargs).result())
 
 
 class Cluster:
@@ -18,7 +33,8 @@ class Cluster:
         except ImportError:
             raise InputError("A scheduler needs Dask: pip install 'gftui[dask]'.") from None
         # Dask logs tracebacks to the terminal for faults that are reported here in a sentence.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+        for name in ("distributed", "distributed.client", "tornado.application"):
+            logging.getLogger(name).setLevel(logging.CRITICAL + 1)
         connect: Any = Client
         try:
             self._client = connect(address, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -30,8 +46,7 @@ class Cluster:
             self._client.close()
             raise InputError(f"The scheduler has no workers. Start one with: dask worker {address}") from None
         self.threads: int = sum(self._client.nthreads().values())
-        # Without pure=False, Dask would merge repeated calls of a noisy function into one.
-        self.executor: Executor = self._client.get_executor(pure=False)
+        self.executor = _Submitter(self._client, max(_LEAST_IN_FLIGHT, 4 * self.threads))
 
     def tell_workers(self, method: Callable[..., None], *arguments: object) -> None:
         """As far as they can still be reached."""
@@ -40,5 +55,6 @@ class Cluster:
                 self._client.run(method, *arguments, on_error="ignore", callback_timeout=CONNECT_SECONDS)
 
     def close(self) -> None:
+        self.executor.shutdown(wait=False, cancel_futures=True)
         with suppress(OSError):
             self._client.close()

@@ -174,6 +174,7 @@ class Journal:
             last = lines.readline(MAX_HEADER_BYTES)
             _check_header(last, identity, self.path)
             sound, torn = len(last), None
+            failures, last_value = list[Entry](), sound  # since the last call that gave one
             for number, line in enumerate(lines, start=2):
                 if not line.strip():
                     continue
@@ -187,9 +188,20 @@ class Journal:
                     torn = number
                     continue
                 stored[_key(entry.x, entry.batch)].append(entry)
+                if entry.failure:
+                    failures.append(entry)
+                else:
+                    failures, last_value = [], lines.tell()
                 self.next_call = max(self.next_call, entry.call + 1)
                 sound, last = lines.tell(), line
-        self._stored = {key: sorted(same, key=lambda entry: -entry.call) for key, same in stored.items()}
+        if any(not stored[_key(entry.x, entry.batch)][0].failure for entry in failures):
+            # It ended by failing where it had worked, so those failures say nothing of the points.
+            for entry in failures:
+                stored[_key(entry.x, entry.batch)].pop()
+            sound, last = last_value, b"\n"
+        self._stored = {
+            key: sorted(same, key=lambda entry: -entry.call) for key, same in stored.items() if same
+        }
         self._file.truncate(sound)
         self._unwritten = b"" if last.endswith(b"\n") else b"\n"
 

@@ -14,6 +14,7 @@ _NOT_FINITE = re.compile(r"[-+]?(?:nan|inf|infinity)", re.IGNORECASE)
 _LABEL = re.compile(r"[=:\]]|[^\W\d]{2}|\bf\b")
 _COST_WORD = re.compile(r"cost|loss|objective", re.IGNORECASE)
 _RESULT_WORD = re.compile(r"cost|loss|objective|result|final|answer|value|best|\bf\b", re.IGNORECASE)
+_DETACHED_SIGN = re.compile(r"(?:^|[=:])\s*-\s+$")
 _NEARBY_LINES = 10
 
 
@@ -41,6 +42,10 @@ def printed_cost(output: str) -> float:
         earlier = [*lines[-_NEARBY_LINES:], line[: others[-1].end()] if others else ""]
         if any(_COST_WORD.search(text) and _NUMERAL.search(text) for text in earlier):
             raise _ambiguous(line, f"ends in {numeral[:40]}, but an earlier number is called the cost")
+    if _DETACHED_SIGN.search(line[: last.start()]) or (
+        others and label.count("(") < line[last.end() :].count(")")
+    ):
+        raise _ambiguous(line, f"has more than a label before {numeral[:40]}")
     number = _NUMBER.fullmatch(numeral) or _WIDE_EXPONENT.fullmatch(numeral)
     if not number and not _NOT_FINITE.fullmatch(numeral):
         raise _ambiguous(line, f"has '{numeral[:40]}', which is not one plain number")

@@ -13,8 +13,8 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from core.calls import reaper
@@ -88,6 +88,27 @@ def exit_words(code: int) -> str:
     return f"was ended by signal {-code} ({signal.strsignal(-code)})"
 
 
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C between starting a process and noting it down would leave it running."""
+    numbers = (
+        (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        if threading.current_thread() is threading.main_thread()
+        else ()
+    )
+    handlers = {number: handler for number in numbers if callable(handler := signal.getsignal(number))}
+    arrived: list[int] = []
+    for number in handlers:
+        signal.signal(number, lambda which, _: arrived.append(which))
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for which in arrived:
+            signal.raise_signal(which)
+
+
 class ProcessTarget(Target):
     """A target whose calls run in child processes. `recipe` is the arguments that make another."""
 
@@ -124,7 +145,7 @@ class ProcessTarget(Target):
         return self._closed or epoch < self._epoch
 
     def start(self, arguments: Sequence[str], folder: str, **streams: Any) -> Process:
-        with self._lock:
+        with _uninterrupted(), self._lock:
             if self._closed:
                 raise Cancelled
             if self._reaper is None:

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from functools import partial
-from numbers import Number
-from pathlib import Path, PurePath
-from types import ModuleType
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,8 +20,6 @@ from core.problem import Array, Problem, Samples, default_names
 
 if TYPE_CHECKING:
     from core.calls.journal import Identity
-
-_DEEPEST_ARGUMENT = 4  # levels of containers that count towards a journal's identity
 
 
 def function_problem(
@@ -50,9 +44,10 @@ def function_problem(
     name = getattr(inner, "__name__", type(inner).__name__)
 
     def identify() -> Identity:
+        from core.calls.fingerprint import fingerprint
         from core.calls.journal import Identity, digest
 
-        return Identity(name, names, count, {name: digest(_fingerprint(f).encode())})
+        return Identity(name, names, count, {name: digest(fingerprint(f).encode())})
 
     target = _target(Function(f, vectorized, samples), name, options)
     return _problem(name, name, start, names, count, Calls(target, names, identify, options))
@@ -123,50 +118,3 @@ def _target(function: Function, name: str, options: CallOptions) -> Target:
             raise
         return InProcess(function)  # it holds a lock, a socket or the like, but can still be explored
     return Isolated(source, name, os.getcwd(), options.timeout, function.vectorized)
-
-
-def _fingerprint(f: Any) -> str:
-    """Its code and the constants bound to it. Counters and other state must not change this."""
-    inner = f.func if isinstance(f, partial) else getattr(f, "__wrapped__", None)
-    if inner is not None:
-        bound = [*getattr(f, "args", ()), *(v for _, v in sorted(getattr(f, "keywords", {}).items()))]
-        return _fingerprint(inner) + repr([_contents(value) for value in bound])
-    code = getattr(f, "__code__", None) or getattr(type(f).__call__, "__code__", None)
-    if code is None:
-        return ""
-    defaults = getattr(f, "__defaults__", None) or ()
-    constants = [_contents(value) for value in defaults if not isinstance(value, list | dict | set)]
-    for cell in getattr(f, "__closure__", None) or ():
-        with suppress(ValueError):  # not assigned yet
-            constants += [cell.cell_contents] if isinstance(cell.cell_contents, float) else []
-    return repr((_instructions(code), constants))
-
-
-def _contents(value: Any, depth: int = _DEEPEST_ARGUMENT) -> object:
-    """What an argument holds, without the addresses that differ from one process to the next."""
-    from core.calls.journal import digest
-
-    if value is None or isinstance(value, Number | str | bytes | PurePath):
-        return value
-    if hasattr(type(value), "__array__"):
-        with suppress(TypeError, RuntimeError):  # as for a tensor on another device
-            array = np.asarray(value)
-            if not array.dtype.hasobject:
-                return array.shape, digest(array.tobytes())
-            value = array.tolist()
-    if not depth or isinstance(value, ModuleType | type) or inspect.isroutine(value):
-        return getattr(value, "__name__", None), _instructions(getattr(value, "__code__", None))
-    if isinstance(value, set | frozenset):
-        return sorted(repr(_contents(item, depth - 1)) for item in value)
-    if isinstance(value, Sequence):
-        return [_contents(item, depth - 1) for item in value]
-    fields = value if isinstance(value, Mapping) else getattr(value, "__dict__", {})
-    return type(value).__name__, [_contents(pair, depth) for pair in fields.items()]
-
-
-def _instructions(code: Any) -> object:
-    if isinstance(code, frozenset):
-        return sorted(map(repr, code))
-    if hasattr(code, "co_code"):
-        return code.co_code, code.co_names, [_instructions(constant) for constant in code.co_consts]
-    return code

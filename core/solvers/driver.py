@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from core import draws
+from core.calls import Calls
 from core.diagnosis import diagnose_search
 from core.errors import FunctionError
 from core.experiment import Experiment
@@ -20,6 +21,8 @@ from core.solvers.protocol import Outcome, Step, Task
 
 Watch = Callable[[Step], None]
 
+_FAILURES_IN_A_ROW, _RETRIES = 12, 3
+
 
 class _OutOfIterations(Exception):
     pass
@@ -29,7 +32,8 @@ class _Run:
     def __init__(self, experiment: Experiment, index: int) -> None:
         self.experiment, self.index = experiment, index
         self.observe = experiment.observer(index)
-        self.made = 0
+        self.made, self.budget, self.black_box = 0, experiment.solver_budget, experiment.problem.calls
+        self.streak, self.patience = 0, _FAILURES_IN_A_ROW
         self.costs: list[float] = []
         self.calls: list[int] = []
         self.steps: list[Step] = []  # every `stride`th
@@ -37,8 +41,26 @@ class _Run:
         self.end = Step(experiment.x0, math.nan, 0)
 
     def cost(self, points: Array) -> Array:
+        if self.made + points.shape[1] > self.budget:  # the solver does not know of the checks below
+            raise _OutOfIterations
         self.made += points.shape[1]
-        return self.observe(points)
+        values = self.observe(points)
+        if self.black_box and self.black_box.failed:
+            self.streak = 0 if np.isfinite(values).any() else self.streak + len(values)
+            if self.streak >= self.patience and self.costs:
+                self._check_it_still_works(self.black_box)
+        return values
+
+    def _check_it_still_works(self, calls: Calls) -> None:
+        """A licence or a disk that has run out is not a feature of the landscape."""
+        self.patience *= 4
+        if self.made + _RETRIES > self.budget:
+            return
+        for _ in range(_RETRIES):
+            self.made += 1
+            if np.isfinite(self.observe(self.end.x[:, None])).all():
+                return
+        raise FunctionError(f"The function has stopped working, even at its best point. {calls.last_failure}")
 
     def add(self, step: Step) -> None:
         step = self.noiseless(step)
@@ -78,8 +100,7 @@ class _Run:
         if not math.isfinite(start_cost):
             raise FunctionError(f"The function is {start_cost} at the start. Start where it has a value.")
         rng = draws.stream(experiment.seed, draws.Purpose.SOLVER, self.index)
-        budget = experiment.solver_budget
-        task = Task(self.cost, experiment.x0.copy(), start_cost, experiment.limits, budget, rng, report)
+        task = Task(self.cost, experiment.x0.copy(), start_cost, experiment.limits, self.budget, rng, report)
         with suppress(_OutOfIterations):
             report(Step(experiment.x0, start_cost, 1))
             outcome = solver_for(experiment.method, None if experiment.noise else experiment.problem.fit)(

@@ -16,6 +16,7 @@ from itertools import chain
 
 import numpy as np
 
+from core.notation import number
 from core.problem import Array, Bounds
 from core.problems.fit import Fit, Linearisation
 from core.solvers.protocol import Outcome, Step, Task
@@ -312,4 +313,5 @@ def solve(fit: Fit, task: Task) -> Outcome:
         )
         outcome = Outcome(search.best.x, search.best.cost, "unfinished", message)
     search.report()
-    return outcome
+    cause = outcome.message[0].lower() + outcome.message[1:]
+    return outcome._replace(message=f"{outcome.status.capitalize()} at f = {number(outcome.cost)}: {cause}")

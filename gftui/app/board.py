@@ -98,7 +98,17 @@ class Board(Screen[None], inherit_bindings=False):
             if view:
                 sheet = frame.sheets[view]
                 crowded = frame.lesson and sheet.plots and height < _ROOMY_ROWS  # the claim says as much
-                panel.view, panel.sheet = view, replace(sheet, note="") if crowded else sheet
+                panel.view, panel.sheet = (
+                    view,
+                    replace(
+                        sheet,
+                        note=""
+                        if crowded
+                        else f"{sheet.note} {sheet.hint}".strip()
+                        if sheet.hint
+                        else sheet.note,
+                    ),
+                )
         _display(self.side, bool(beside))
         if self.side.has_class("wide") != (main == "error"):
             self.side.toggle_class("wide")

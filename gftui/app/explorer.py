@@ -204,6 +204,7 @@ class Explorer(OrderedApp):
         return None
 
     def _compose_frame(self) -> frame.Frame:
+        self.lab.thrifty = self.scene.experiment.budget is not None
         with self.lab.frame():
             if self.tuning:
                 self._adopt_once_tuned(self.tuning)

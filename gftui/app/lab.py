@@ -50,6 +50,7 @@ class Lab(Study):
     def __init__(self, announce: Callable[[], None]) -> None:
         """`announce` is called, from any thread, when something that was wanted has changed."""
         self._announce = announce
+        self.thrifty = False  # whether calls beyond those of the frame's first job always need asking for
         self.frame_was_whole = False  # whether the last frame had all that it can get without the user
         self._turn = threading.Condition()
         self._store = Store()
@@ -180,6 +181,8 @@ class Lab(Study):
         calls = job.black_box
         if not calls or calls.seconds_per_call is None:
             return False
+        if self.thrifty and job.key != next(iter(self._wanted or self._asked), None):
+            return True
         seconds = job.calls * calls.seconds_per_call / calls.jobs
         return calls.is_program or calls.seconds_per_call > SLOW_CALL_SECONDS or seconds > SLOW_JOB_SECONDS
 

@@ -1,6 +1,7 @@
 """The command line: what each command takes. What it does is imported only when it is run."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -18,14 +19,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from gftui.cli.commands import gftui
 
     words = list(map(_unmistakable, sys.argv[1:] if arguments is None else arguments))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
-        return int(gftui.main(words, "gftui", standalone_mode=False) or 0)
+        code = int(gftui.main(words, "gftui", standalone_mode=False) or 0)
+        sys.stdout.flush()
+        return code
     except click.ClickException as error:
         return _complain(error.format_message(), 2)
     except InputError as error:
         return _complain(str(error), 2)
     except FunctionError as error:
         return _complain(str(error), 1)
+    except OSError as error:
+        sys.stdout = io.StringIO()  # or Python would try the write again as it exits
+        return 1 if isinstance(error, BrokenPipeError) else _complain(str(error), 1)
     except MemoryError:
         return _complain("This does not fit in memory. Use fewer runs, iterations or variables.", 2)
     except click.Abort:

@@ -2,7 +2,10 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from core.appraisal import Appraisal, appraise
+from core.errors import FunctionError
 from core.experiment import Experiment
 from core.notation import counted, number, point
 from gftui.cli import output
@@ -29,6 +32,11 @@ def grad_command(arguments: Arguments) -> int:
                 found = appraise(experiment)
         except KeyboardInterrupt:
             return output.interrupted(parting(problem), arguments)
+        if (calls := problem.calls) and calls.failed and "unreliable" in found.status:
+            failures = f"{calls.failed:,} of {calls.made:,} calls failed. The last: {calls.last_failure}"
+            if np.isnan(found.gradient).all():
+                raise FunctionError(f"No slope could be found: {failures}")
+            found = replace(found, message=f"{found.message} {failures}")
         if "json" in arguments:
             print(strict_json(_fields(experiment, found)))
         else:

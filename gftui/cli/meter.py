@@ -15,6 +15,7 @@ from gftui.wording import printable, tally
 T = TypeVar("T")
 
 INTERRUPTED = 130  # the exit code, as shells have it
+_MANY_CALLS = 5000
 _TERMINAL_SECONDS, _LOG_SECONDS = 0.5, 5.0
 
 
@@ -37,6 +38,8 @@ class Meter(Generic[T]):
     def __enter__(self) -> Self:
         if self._calls:
             self._tell_journal()
+            if self._planned > _MANY_CALLS:
+                self._write(f"This may take up to {self._planned:,} calls. Ctrl-C stops it.\n")
             self._ticker.start()
         return self
 

@@ -12,9 +12,10 @@ import click
 
 from core.calls import CallOptions
 from core.errors import InputError
+from core.notation import point
 from gftui import saved
 from gftui.loading import close, names_code
-from gftui.parsing import as_count, as_number
+from gftui.parsing import as_count, as_number, items
 from gftui.recipe import SCREEN_SETTINGS, Recipe, pin_from_text, pinned
 from gftui.scene import Scene
 from gftui.settings import PROBLEM_SETTINGS, RUN_SETTINGS, Values, naming, revised
@@ -76,14 +77,31 @@ def opened(arguments: Arguments, recipe: Recipe | None = None) -> Iterator[Scene
     recipe = recipe or Recipe({})
     recipe = Recipe({**recipe.experiment, **source, **run}, {**recipe.screen, **screen}, recipe.pins)
     pins = [pin_from_text(text) for text in arguments.get("pin", ())]
+    _check_outputs_differ(arguments)
     with _interruptible():
         scene = recipe.cooked(call_options(arguments))
         try:
+            _point_out_order(recipe, scene)
             experiment = revised(scene.experiment, later) if later else scene.experiment
             more = tuple(pinned(experiment, values) for values in pins)
             yield replace(scene, experiment=experiment, pins=scene.pins + more)
         finally:
             close(scene.experiment.problem)
+
+
+def _check_outputs_differ(arguments: Arguments) -> None:
+    written = [*arguments.get("export", ()), *(arguments[key] for key in arguments.keys() & {"save"})]
+    for key in arguments.keys() & {"journal", "resume", "data"}:
+        if path_of(arguments[key]).resolve() in [path_of(word).resolve() for word in written]:
+            raise InputError(f"--{key} {arguments[key]} would be written over. Choose another name.")
+
+
+def _point_out_order(recipe: Recipe, scene: Scene) -> None:
+    """Values without names go in natural order, which need not be the command's."""
+    command, names = str(recipe.experiment.get("command", "")), scene.experiment.problem.names
+    places = [command.find(f"{{{name}}}") for name in names]
+    if places != sorted(places) and items(recipe.experiment["start"])[0][0] is None:
+        click.echo(f"Start, in the order of the names: {point(names, scene.experiment.start)}", err=True)
 
 
 def save_if_asked(scene: Scene, arguments: Arguments) -> None:

@@ -33,6 +33,8 @@ def sweep_command(arguments: Arguments) -> int:
                 return output.interrupted(parting(problem), arguments)
             found = meter.latest()
         sheet = map_sheet(experiment, found)
+        if found.done == 1:
+            output.export_if_asked(sheet, experiment, arguments)
         message = sheet.note if found.done == 1 else f"Interrupted. {parting(problem)}".strip()
         if "json" in arguments:
             best = found.best() and dict(zip(("delta", "alpha", "cost"), found.best() or (), strict=True))
@@ -51,10 +53,7 @@ def sweep_command(arguments: Arguments) -> int:
             )
             output.show(sheet, arguments)
             output.say([[(message, Ink.WARNING)]] * (found.done < 1))
-        if found.done < 1:
-            return INTERRUPTED
-        output.export_if_asked(sheet, experiment, arguments)
-        return 0
+        return INTERRUPTED if found.done < 1 else 0
 
 
 def _grid(experiment: Experiment, arguments: Arguments) -> Grid:

@@ -6,6 +6,7 @@ import warnings
 
 import matplotlib
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
@@ -17,7 +18,11 @@ from gftui.plot.spec import SERIES, Field, Ink, Plot, Sheet, Table
 from gftui.plot.table import shown
 
 _OKABE_ITO = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#8c7a00", "#d55e00", "#56b4e9")
-_COLOURS = dict(zip(SERIES, _OKABE_ITO, strict=True)) | {Ink.STRONG: "black", Ink.FAINT: "#bbbbbb"}
+_COLOURS = dict(zip(SERIES, _OKABE_ITO, strict=True)) | {
+    Ink.STRONG: "black",
+    Ink.GOOD: "#009e73",
+    Ink.FAINT: "#bbbbbb",
+}
 _GREY = "#555555"
 _LINES = {"solid": "-", "dashed": "--", "dotted": ":", "sparse": ":", "points": "none"}
 _SYMBOLS = {"◆": "D", "✚": "P", "▸": ">"}
@@ -30,7 +35,7 @@ def as_figure(sheet: Sheet, title: str, kind: str) -> bytes:
         warnings.simplefilter("ignore")
         heights = [3.8 if len(sheet.plots) == 1 else 2.8] * len(sheet.plots)
         heights += [0.22 * (len(sheet.table.rows) + 1)] if sheet.table else []
-        figure = Figure(figsize=(6.4, sum(heights) + 0.6), layout="constrained")
+        figure = Figure(figsize=(7.2, sum(heights) + 0.6), layout="constrained")
         rows = figure.subplots(len(heights), 1, squeeze=False, height_ratios=heights)[:, 0]
         for axes, plot in zip(rows, sheet.plots, strict=False):
             _draw(axes, plot)
@@ -61,42 +66,55 @@ def _draw(axes: Axes, plot: Plot) -> None:
         axis.set_ticks([], minor=True)
     if plot.field:
         _field(axes, plot.field)
+    legend: dict[str, Artist] = {}  # by hand, since matplotlib leaves out a label that begins with _
     for curve in plot.curves:
-        colour = _COLOURS.get(curve.ink, _GREY)
-        axes.plot(
-            curve.x, _placed(curve.y, y), color=colour, linestyle=_LINES[curve.stroke], linewidth=1.3,
-            marker="." if curve.stroke == "points" else "", markersize=3,
-            label=f" {curve.label}" if curve.labelled else None, rasterized=len(curve.x) > _MANY_POINTS,
-        )  # fmt: skip
+        colour, dots = _COLOURS.get(curve.ink, _GREY), curve.stroke == "points"
+        [line] = axes.plot(curve.x, _placed(curve.y, y), color=colour, marker="." * dots, markersize=3)
+        # A broken line goes on top, where it shows even if it follows a solid one.
+        line.set(linestyle=_LINES[curve.stroke], linewidth=1.3, zorder=2 if curve.stroke == "solid" else 2.5)
+        line.set_rasterized(len(curve.x) > _MANY_POINTS)
         if curve.band:
             low, high = (_placed(edge, y) for edge in curve.band)
             axes.fill_between(curve.x, low, high, color=colour, alpha=0.2, linewidth=0, rasterized=True)
+        if curve.labelled or curve.label in (mark.label for mark in plot.marks):
+            legend[curve.label] = line
     for guide in plot.guides:
-        line = axes.axvline if guide.axis == "x" else axes.axhline
-        line(
-            guide.at,
-            color=_COLOURS.get(guide.ink, _GREY),
-            linestyle="-.",
-            linewidth=0.8,
-            label=f" {guide.label}",
+        across = axes.axvline if guide.axis == "x" else axes.axhline
+        legend[guide.label] = across(
+            guide.at, color=_COLOURS.get(guide.ink, _GREY), linestyle="-.", linewidth=0.8
         )
     for mark in plot.marks:
-        colour, at = _COLOURS.get(mark.ink, _GREY), (mark.x, float(_placed(np.float64(mark.y), y)))  # type: ignore[arg-type]
+        colour, height = _COLOURS.get(mark.ink, _GREY), float(_placed(np.array(mark.y), y))
         if mark.symbol:
-            fill = "none" if mark.symbol == "○" else colour
-            axes.plot(*at, _SYMBOLS.get(mark.symbol, "o"), color=colour, markerfacecolor=fill, markersize=5)
-        axes.annotate(mark.label, at, xytext=(5, 5), textcoords="offset points", color=colour, fontsize=8)
-    if axes.get_legend_handles_labels()[0]:
-        axes.legend(fontsize=8, framealpha=0.8)
+            [spot] = axes.plot(
+                mark.x, height, _SYMBOLS.get(mark.symbol, "o"), color=colour, markersize=5, zorder=3
+            )
+            spot.set_markerfacecolor("none" if mark.symbol == "○" else colour)
+            legend.setdefault(mark.label, spot)
+        else:
+            axes.annotate(
+                mark.label, (mark.x, height), (8, 0), textcoords="offset points", color=colour, fontsize=8
+            )
+    if plot.field and plot.field.diverged is not None and plot.field.diverged.any():
+        rows, columns = np.nonzero(plot.field.diverged)
+        [legend["diverged"]] = axes.plot(
+            plot.field.x[columns], plot.field.y[rows], "x", color="#d55e00", markersize=3
+        )
+    legend.pop("", None)
+    if legend:
+        axes.legend(
+            legend.values(), legend, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8
+        )
 
 
 def _field(axes: Axes, field: Field) -> None:
     values = np.ma.masked_invalid(field.values)
     if field.levels is not None:
         if len(field.levels):
-            axes.contour(
-                field.x, field.y, values, field.levels, colors="#bbbbbb", linewidths=0.6, linestyles="-"
+            lines = axes.contour(
+                field.x, field.y, values, field.levels, colors="#aaaaaa", linewidths=0.6, linestyles="-"
             )
+            axes.clabel(lines, field.levels[1::2], fmt="%.3g", fontsize=6)
         return
     low, high, log = heat_range(field.values)
     edges = [
@@ -105,11 +123,8 @@ def _field(axes: Axes, field: Field) -> None:
     ]
     norm = (LogNorm if log else Normalize)(low, high)
     mesh = axes.pcolormesh(*edges, np.maximum(values, low), norm=norm, cmap="viridis_r", rasterized=True)
-    bar = axes.figure.colorbar(mesh, ax=axes, label=field.label, format="%.3g")
+    bar = axes.figure.colorbar(mesh, ax=axes, label=field.label, format="%.3g", location="bottom", aspect=50)
     bar.minorticks_off()
-    if field.diverged is not None and field.diverged.any():
-        rows, columns = np.nonzero(field.diverged)
-        axes.plot(field.x[columns], field.y[rows], "x", color="#d55e00", markersize=3, label="diverged")
 
 
 def _tabulate(axes: Axes, table: Table) -> None:

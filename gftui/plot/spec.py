@@ -116,3 +116,4 @@ class Sheet:
     plots: tuple[Plot, ...]
     note: str = ""
     table: Table | None = None
+    hint: str = ""  # on keys and the mouse, so only for the explorer

@@ -107,4 +107,4 @@ def left_out(experiment: Experiment) -> str:
 def held_fixed(experiment: Experiment, through: Array, *coordinates: int) -> str:
     """A sentence on the variables that a slice leaves out."""
     names = [name for i, name in enumerate(experiment.problem.names) if i not in coordinates]
-    return f" Slice at {point(names, np.delete(through, coordinates), 3, 3)} (c changes it)." if names else ""
+    return f" Slice at {point(names, np.delete(through, coordinates), 3, 3)}." if names else ""

@@ -51,7 +51,7 @@ def draw(scene: Scene, study: Study) -> Sheet:
     ]
     guides = [] if found.sampling is None else [Guide("sampling", "y", found.sampling, Ink.FIFTH)]
     if experiment.uses("delta"):
-        guides.append(_delta_guide(difference(scene, study)[1], found.deltas, experiment.delta == "auto"))
+        guides.append(_delta_guide(difference(scene, study)[1], found.deltas))
     title = "derivative error by δ" + f" at {where}" * bool(scene.cursor)
     plot = Plot(
         title,
@@ -64,10 +64,10 @@ def draw(scene: Scene, study: Study) -> Sheet:
     return Sheet((plot,), _note(found))
 
 
-def _delta_guide(delta: float, deltas: Array, automatic: bool) -> Guide:
+def _delta_guide(delta: float, deltas: Array) -> Guide:
     """Off the axis, it waits at the edge."""
     shown = float(np.clip(delta, deltas[0], deltas[-1]))
-    return Guide(f"δ = {number(delta, 2)}" if automatic or shown != delta else "δ", "x", shown, Ink.STRONG)
+    return Guide(f"δ = {number(delta, 2)}", "x", shown, Ink.STRONG)
 
 
 def _error_axis(found: ErrorCurves) -> Axis:

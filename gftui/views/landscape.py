@@ -138,7 +138,11 @@ def padded(low: float, high: float) -> Span:
 
 def draw(scene: Scene, study: Study) -> Sheet:
     plot, cut = landscape(scene, study)
-    return Sheet((plot,), f"Click, or use the arrows, to move the start.{cut}")
+    return Sheet(
+        (plot,),
+        cut.strip(),
+        hint="Click, or use the arrows, to move the start." + " c changes the slice." * bool(cut),
+    )
 
 
 def click(scene: Scene, study: Study, x: float, y: float) -> Scene:

@@ -51,7 +51,12 @@ def _race(scene: Scene, study: Study, setting: str, names: list[str]) -> Sheet:
     inks = {name: Ink.MAIN if rival == current else next(spare) for name, rival in rivals.items()}
     results = {name: rival and study.maybe(jobs.run(rival)) for name, rival in rivals.items()}
     shown = [
-        Entry(name, result, inks[name], "solid" if inks[name] == Ink.MAIN else _STROKES[place % 3])
+        Entry(
+            name,
+            result,
+            inks[name],
+            "solid" if inks[name] == Ink.MAIN else _STROKES[(place + place // 6) % 3],
+        )
         for place, (name, result) in enumerate(results.items())
         if result
     ] or [Entry("", study.get(jobs.run(current)), Ink.MAIN)]

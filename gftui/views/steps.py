@@ -16,6 +16,7 @@ from gftui.views.common import difference, path_index
 from gftui.views.landscape import landscape
 from gftui.views.slope import secant_plot
 
+_HINT = "Space plays; ← → step."
 _ARROW = 1.6  # in δs
 _TURN = np.linspace(0, 2 * np.pi, 65)
 _CIRCLE = Curve("one δ away", np.cos(_TURN), np.sin(_TURN), Ink.FAINT, "dotted", labelled=False)
@@ -74,13 +75,13 @@ def draw(scene: Scene, study: Study) -> Sheet:
     else:
         name, estimate = "step", x - path.points[:, min(index + 1, len(path.iterations) - 1)]
     note = f"Iteration {iteration:,} of {result.iterations:,}: f = {number(result.costs[iteration, 0])}."
-    note += (
-        _comparison(name, estimate, true) if iteration < result.iterations else " The run ends here."
-    ) + " Space plays; ← → step."
+    note += _comparison(name, estimate, true) if iteration < result.iterations else " The run ends here."
     if experiment.problem.n == 1:
         delta = difference(scene, study)[1]
         around = max(2.5 * delta, 1e-12 * abs(x[0]))
-        return Sheet((overview, secant_plot(scene, study, x, (x[0] - around, x[0] + around))), note)
+        return Sheet(
+            (overview, secant_plot(scene, study, x, (x[0] - around, x[0] + around))), note, hint=_HINT
+        )
     pair = list(scene.coordinates)
     arrows = [] if true is None else [arrow("true", -_ARROW * _unit(true[pair]), Ink.REFERENCE, "dashed")]
     arrows.append(arrow(name, -0.8 * _ARROW * _unit(estimate[pair]), Ink.MAIN))
@@ -94,7 +95,7 @@ def draw(scene: Scene, study: Study) -> Sheet:
         (Mark("", 0, 0, Ink.MAIN), *_probes(scene, result, index), *(tip for _, tip in arrows)),
         square=True,
     )
-    return Sheet((overview, close_up), note)
+    return Sheet((overview, close_up), note, hint=_HINT)
 
 
 def _comparison(name: str, estimate: Array, true: Array | None) -> str:
@@ -110,7 +111,7 @@ def _comparison(name: str, estimate: Array, true: Array | None) -> str:
     )
     with np.errstate(all="ignore"):
         ratio = float(np.hypot.reduce(estimate) / np.hypot.reduce(true))
-    return angle + (f", and {number(ratio)} times as long." if name == "estimate" else ".")
+    return angle + (f", and {number(100 * ratio)}% as long." if name == "estimate" else ".")
 
 
 def nudge(scene: Scene, study: Study, right: int, up: int) -> Scene:

@@ -22,6 +22,7 @@ def map_job(experiment: Experiment, grid: Grid) -> Job[Map]:
         common.problem.calls,
         calls,
         "the map",
+        budgeted=True,
     )
 
 

@@ -171,6 +171,7 @@ def test_the_callback_can_ask_for_the_result_so_far(settings):
 
 
 @each_method
+@pytest.mark.filterwarnings("ignore:alpha has no effect")
 def test_stop_iteration_ends_the_run_where_it_is(settings):
     seen, f = [], Counted(optimize.rosen)
 
@@ -281,3 +282,42 @@ def test_minimising_loads_nothing_of_the_terminal():
     code = "import gftui, sys; gftui.minimize(lambda x: x @ x, [1]); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"textual", "plotext", "scipy"} & set(loaded.split())
+
+
+def test_a_journal_is_refused_for_other_bound_values_but_not_for_a_counter(tmp_path):
+    def centred(centre, weights=(1,)):
+        count, seen = 0, []
+
+        def miss(x):
+            return x[0] - centre
+
+        def f(x):
+            nonlocal count
+            count += 1
+            seen.append(x)
+            return weights[0] * miss(x) ** 2
+
+        return f
+
+    f = centred(1)
+    gftui.minimize(f, [0], journal=tmp_path / "j")
+    assert gftui.minimize(f, [0], resume=tmp_path / "j").x == pytest.approx([1])
+    for other in (centred(5), centred(1, (2,))):
+        with pytest.raises(gftui.InputError, match="another problem"):
+            gftui.minimize(other, [0], resume=tmp_path / "j")
+
+
+def test_a_setting_that_the_method_would_ignore_gets_a_warning():
+    with pytest.warns(UserWarning, match="delta has no effect with method auto"):
+        gftui.minimize(lambda x: x @ x, [0], delta=0.1)
+
+
+def test_ctrl_c_carries_the_best_point():
+    def f(x):
+        if x[0] > 0.5:
+            raise KeyboardInterrupt
+        return (x[0] - 3) ** 2
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        gftui.minimize(f, [0])
+    assert "Best so far: f = " in caught.value.__notes__[0]

@@ -41,7 +41,7 @@ def test_the_error_is_a_v_with_its_bottom_marked():
     errors = dict(zip(forward.x, forward.y, strict=True))
     assert [errors[1e-2], errors[1e-12], errors[1e-16]] == pytest.approx([1.4e-2, 4.3e-4, np.e], rel=0.05)
     assert 2e-9 <= plot.marks[0].x <= 5e-8
-    assert by_label(plot.guides)["δ"].at == 0.01
+    assert by_label(plot.guides)["δ = 0.01"].at == 0.01
 
 
 def test_sampling_error_is_shown_apart():
@@ -67,7 +67,7 @@ def test_the_landscape_is_not_evaluated_outside_the_bounds():
 def test_a_step_shows_its_probes_and_the_angle_to_the_truth():
     shown = sheet("steps", "x^2 + y^2", start="1,0", delta=1, iters=3)
     assert [(m.x, m.y) for m in shown.plots[1].marks if m.symbol == "◆"] == [(1, 0), (0, 1)]
-    assert "18° off the true direction, and 1.58 times as long" in shown.note  # (3, 1) against (2, 0)
+    assert "18° off the true direction, and 158% as long" in shown.note  # (3, 1) against (2, 0)
 
 
 @pytest.mark.parametrize("method, error", [("forward", 2), ("backward", -2), ("central", 0)])

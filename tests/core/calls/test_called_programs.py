@@ -42,7 +42,7 @@ def test_the_last_number_is_the_cost(output, cost):
     [
         *("1,5", "1,234.5", "1.0 2.0", "[1.0, 2.0]", "3.5 +/- 0.1", "(1+2j)", "1/3", "0x1p-3", "1.5 x 10^-3"),
         *("1\nended 12:30:01", "cost 3.5 (took 12 ms)", "cost=3.5 time=0.2", "cost: 3.5\nelapsed 0.2 s"),
-        "step 1\ncost = ********",
+        *("step 1\ncost = ********", "- 0.25", "tensor(0.2500, device=cuda:0)"),
     ],
 )
 def test_a_doubtful_number_is_not_guessed(output):

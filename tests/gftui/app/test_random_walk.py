@@ -3,6 +3,7 @@
 import gc
 import os
 import random
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -62,7 +63,8 @@ async def check_nothing_is_stale(user):
     for panel in user.panels:
         fresh = frame.sheet_of(panel.view, app.scene, Immediate())
         if not app.scene.lesson:
-            assert as_json(panel.sheet) == as_json(fresh)
+            assert as_json(replace(panel.sheet, note=fresh.note)) == as_json(fresh)
+            assert panel.sheet.note.startswith(fresh.note)
         assert panel.picture.lines() == paint(panel.sheet, *panel.size, panel.look, panel._axes)[0].lines()
 
 

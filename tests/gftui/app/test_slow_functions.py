@@ -78,3 +78,10 @@ async def test_an_error_shows_the_users_own_line(calls):
         await user.settle()
         assert "NameError" in user.text
         assert "return x[0] / nothing" in user.text
+
+
+async def test_with_a_budget_even_a_quick_function_gets_no_other_calls_unasked(calls, tmp_path):
+    (tmp_path / "quick.py").write_text("def f(x):\n    return (x[0] - 1) ** 4\n")
+    async with exploring("quick.py:f", start="0", budget=30) as user:
+        await user.press("3", "5", "2")
+        assert user.experiment.problem.calls.made <= 30

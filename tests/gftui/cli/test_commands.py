@@ -188,3 +188,67 @@ def test_an_interrupted_run_resumes_to_the_same_answer(cli, tmp_path, ending):
     resumed = cli(*words, "--resume", "j", "--json").json
     assert (resumed["x"], resumed["replayed_calls"]) == (whole["x"], 6)
     assert len(log.read_text().split()) == needed + 1
+
+
+DYING = """
+import os
+def f(x):
+    with open("log", "a") as log:
+        log.write("call\\n")
+    if os.path.exists("down") and len(open("log").readlines()) > 9:
+        raise RuntimeError("licence server down")
+    return (x[0] - 1) ** 4 + (x[1] - 2) ** 2
+"""
+
+
+@pytest.fixture
+def calls(tmp_path):
+    (tmp_path / "m.py").write_text(DYING)
+    (tmp_path / "log").touch()
+    return lambda: len((tmp_path / "log").read_text().split())
+
+
+def test_a_function_that_stops_working_ends_the_run_and_is_tried_again_on_resuming(cli, calls, tmp_path):
+    (tmp_path / "down").touch()
+    done = cli("run", "m.py:f", "--start", "0,0", "--journal", "j", "--json")
+    assert (done.code, done.json["status"]) == (1, "failed")
+    assert all(phrase in done.err for phrase in ("stopped working", "licence server down", "--resume"))
+    assert calls() < 35
+    (tmp_path / "down").unlink()
+    resumed = cli("run", "m.py:f", "--start", "0,0", "--resume", "j", "--json").json
+    assert (resumed["replayed_calls"], resumed["failed_calls"], resumed["status"]) == (9, 0, "converged")
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["--view map", "--view fit", "--view error --budget 20", "--journal a.json --export a.json --force"],
+)
+def test_what_cannot_be_done_is_refused_before_any_call(cli, calls, words):
+    assert cli("run", "m.py:f", "--start", "0,0", *words.split()).code == 2
+    assert calls() == 0
+
+
+def test_asking_for_a_step_asks_for_a_descent(cli, calls):
+    assert (
+        cli("run", "m.py:f", "--start", "0,0", "--delta", "0.1", "--iters", 1, "--json").json["method"]
+        == "forward"
+    )
+    assert cli("run", "m.py:f", "--start", "0,0", "--delta", "auto", "--json").json["method"] == "auto"
+
+
+def test_a_start_without_names_is_spelt_out_where_the_command_has_another_order(cli):
+    assert (
+        "height = 1, width = 2"
+        in cli("run", "--command", "echo {width} cost {height}", "--start", "1,2", "--budget", 1).err
+    )
+
+
+def test_an_output_that_is_closed_full_or_ascii_costs_no_file_and_shows_no_traceback(tmp_path):
+    script = (
+        'PYTHONIOENCODING=ascii "$@" run abs; "$@" run abs --export a.csv | true; "$@" run abs >/dev/full'
+    )
+    done = subprocess.run(["sh", "-c", script, "sh", *GFTUI], cwd=tmp_path, capture_output=True, text=True)
+    assert "Oscillating" in done.stdout
+    assert "Traceback" not in done.stderr
+    assert "Exception" not in done.stderr
+    assert (tmp_path / "a.csv").exists()

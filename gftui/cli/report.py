@@ -1,0 +1,82 @@
+"""What `gftui run` says of a result, to a program and to a person."""
+
+import numpy as np
+
+from core.experiment import Experiment
+from core.notation import counted, number, point
+from core.problem import Problem
+from core.result import Result
+from core.solvers.protocol import Status
+from gftui.plot.picture import Words
+from gftui.plot.spec import Ink
+from gftui.plot.table import table_lines
+from gftui.wording import headline, named, verdict
+
+
+def bare_fields(problem: Problem, status: Status, message: str) -> dict[str, object]:
+    """Of a run that ended before its first iteration."""
+    cost, x = (problem.calls and problem.calls.best) or (None, None)
+    found: dict[str, object] = {"names": problem.names, "x": x, "cost": cost, "best_x": x, "best_cost": cost}
+    found |= {"status": status, "message": message, "history": {"cost_mean": [], "cost_std": []}}
+    return found | {"iterations": 0, "evaluations": problem.calls.made if problem.calls else 0}
+
+
+def fields_of(experiment: Experiment, result: Result) -> dict[str, object]:
+    problem = experiment.problem
+    fields: dict[str, object] = {
+        "reading": problem.reading,
+        "names": problem.names,
+        "method": experiment.method,
+    }
+    fields |= {
+        name: getattr(experiment, name) if experiment.uses(name) else None for name in ("delta", "alpha")
+    }
+    fields |= {} if result.delta is None else {"delta": result.delta}
+    names = "x cost best_x best_cost status message iterations evaluations extra_evaluations"
+    fields |= {name: getattr(result, name) for name in names.split()}
+    fields |= {"runs": len(result.diverged), "diverged": result.diverged.sum()}
+    if calls := problem.calls:
+        fields |= {"failed_calls": calls.failed, "replayed_calls": calls.replayed}
+        fields["journal"] = calls.journal_path and str(calls.journal_path)
+    if problem.fit:
+        fields |= vars(problem.fit.summary(result.x)) | {
+            "columns": [problem.fit.response, *problem.fit.predictors]
+        }
+    return fields | {"history": {"cost_mean": result.mean, "cost_std": result.std}}
+
+
+def summary_of(experiment: Experiment, result: Result) -> list[Words]:
+    problem, runs = experiment.problem, len(result.diverged)
+    lines: list[Words] = [[(headline(experiment), Ink.STRONG)]]
+    if named(problem) and not problem.calls:
+        lines.append([(f"f = {problem.reading}", Ink.MUTED)])
+    lines.append(verdict(result.status, result.message))
+    end = "first run" if runs > 1 else "end"
+    facts = {end: f"f = {number(result.cost, 8)} at {point(problem.names, result.x, 8, 12)}"}
+    if not np.array_equal(result.best_x, result.x) and number(result.best_cost) != number(result.cost):
+        facts["best"] = f"f = {number(result.best_cost, 8)} at {point(problem.names, result.best_x, 8, 12)}"
+    if result.delta is not None:
+        facts["δ"] = point(problem.names, result.delta, 2)
+    facts["work"] = f"{counted(result.iterations, 'iteration')}, {counted(result.evaluations, 'evaluation')}"
+    facts["work"] += f", and {result.extra_evaluations:,} to record and check" * bool(
+        result.extra_evaluations
+    )
+    if (calls := problem.calls) and calls.replayed:
+        facts["work"] += f" ({calls.replayed:,} replayed)"
+    if calls and calls.failed:
+        facts["failed"] = f"{counted(calls.failed, 'call')}. The last: {calls.last_failure}"
+    table: list[Words] = []
+    if problem.fit:
+        from gftui.views.fit import parameter_table
+
+        fit = problem.fit.summary(result.x)
+        facts.pop("end", None)
+        size = f"{counted(fit.rows, 'row')}, {fit.degrees_of_freedom:,} degrees of freedom"
+        facts["fit"] = f"residual sum of squares {number(fit.rss, 10)}, {size}"
+        table = table_lines(parameter_table(problem.names, result.x, fit), digits=8)
+    width = max(map(len, facts)) + 2
+    return [
+        *lines,
+        *([(name.ljust(width), Ink.MUTED), (fact, Ink.TEXT)] for name, fact in facts.items()),
+        *table,
+    ]
