@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
 from core.errors import InputError, suggestion
 from gftui.plot.spec import Sheet
 from gftui.scene import Scene
@@ -26,7 +28,8 @@ class View:
     def draw(self, scene: Scene, study: Study) -> Sheet:
         draw = self.hook(self.function)
         assert draw
-        sheet: Sheet = draw(scene, study)
+        with np.errstate(all="ignore"):  # a sheet may hold any number
+            sheet: Sheet = draw(scene, study)
         return sheet
 
     def hook(self, name: str) -> Callable[..., Any] | None:
