@@ -45,6 +45,8 @@ def _search_lengths(site: Site) -> Parabolas:
         # Each round costs calls, so a length is changed only if it is far from serving.
         long = (wanted < used / 5) & ((used > usual) | ((second > 0.1 * scale) & (used > 1e-13)))
         wanted *= np.where(first + second < 2 * site.margin, 5 * 3**attempt, 1)  # nothing shows yet
+        faint = second < 1.5 * site.margin  # noise alone could give this curvature
+        wanted[faint] = np.maximum(wanted, 3.5 * used)[faint]
         short = (first < 1e3 * noise) & (np.minimum(wanted, longest) > 3 * lengths)
         # Failures on both sides may be overflow, from a variable whose scale is far below its size.
         overflowed = ~np.isfinite(found.rises).any(axis=0) & (used > 1e-13)

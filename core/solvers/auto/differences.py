@@ -15,7 +15,7 @@ from core.solvers.auto.objective import OutOfBudget, fitted
 from core.solvers.auto.site import Site
 
 CLEARANCE = 30.0  # how far a second difference should stand above the noise
-LONGEST = 0.3  # of a probe in descent, relative to the variables' sizes
+LONGEST = 0.9  # of a probe in descent, relative to the variables' sizes
 MAX_BATCH = 2**22  # numbers in a batch of probes: 32 MB
 BOTH_WAYS: Array = np.array([[1.0], [-1.0]])
 # What a failed probe's offset is multiplied by, in turn: it may be chance, or a whole side may fail.
@@ -145,7 +145,7 @@ def unit_factors(site: Site, found: Parabolas, reach: Array) -> Array:
     """What to multiply the directions by, for the measured curvatures to become 1."""
     # Curvature too slight to see is taken as just visible, and as enough to keep a step in proportion.
     near = found.offsets[0]
-    visible = 2 * site.noise / (near * near)
+    visible = 3 * site.noise / (near * near)
     modest = np.abs(found.slopes) * reach
     factors: Array = np.maximum(np.maximum(np.abs(found.curvatures), visible), modest) ** -0.5
     return factors
