@@ -110,7 +110,8 @@ class _Run:
                 self.end = self.noiseless(self.end._replace(cost=outcome.cost))
             else:
                 record(Step(outcome.x, outcome.cost, self.made, self.end.delta))
-            return outcome
+            seen, shown = (f"f = {number(cost)}" for cost in (outcome.cost, self.end.cost))
+            return outcome._replace(message=outcome.message.replace(seen, shown, 1))  # without added noise
         spent = counted(len(self.costs) - 1, "iteration")
         message = f"Unfinished at f = {number(self.end.cost)} after {spent}. Allow more."
         return Outcome(self.end.x, self.end.cost, "unfinished", message)
