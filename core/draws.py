@@ -42,6 +42,13 @@ def memory_order(n: int) -> Literal["C", "F"]:
     return "C" if n < 8 else "F"
 
 
+def sum_of_squares(terms: Array, axis: int = 0) -> Array:
+    """Over coordinates. A dot product is quicker, but rounds alike in every batch only on contiguous ones."""
+    contiguous = terms.shape[axis] > 8
+    total: Array = np.vecdot(terms, terms, axis=axis) if contiguous else np.square(terms).sum(axis=axis)
+    return total
+
+
 def gaussian(generators: Generators, count: int) -> Array:
     """Standard normal numbers of shape (count, runs)."""
     return np.array([generator.standard_normal(count) for generator in generators]).T
@@ -62,8 +69,7 @@ def sphere(generators: Generators, steps: int, n: int) -> Array:
     np.multiply(radius, np.cos(angle), out=whole[:, :pairs])
     np.multiply(radius, np.sin(angle), out=whole[:, pairs:])
     z = whole[:, :n].astype(float)
-    squares = np.square(z).sum(axis=1) if memory_order(n) == "C" else np.einsum("knr,knr->kr", z, z)
-    z *= (1 / np.sqrt(squares))[:, None]
+    z *= (1 / np.sqrt(sum_of_squares(z, axis=1)))[:, None]
     return z
 
 

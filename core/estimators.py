@@ -7,8 +7,10 @@ The directions are the n axes, or a single random one.
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
+from numpy import add, multiply, subtract  # on a few numbers, a fifth quicker than their operators
 
 from core import draws
 from core.problem import Array, Bounds, Cost, Rows
@@ -62,7 +64,7 @@ class Estimator:
         # On a few numbers, broadcasting costs numpy thrice the arithmetic, so all operands get one shape.
         few = order == "C" and n * lanes <= _FEW
 
-        def scaled() -> Iterator[tuple[Array, Array]]:
+        def scaled() -> Iterator[Iterator[tuple[Array, Array]]]:
             size = max(1, _AHEAD // (n * lanes))
             for first in range(0, len(directions), size):
                 u = directions[first : first + size]
@@ -73,9 +75,9 @@ class Estimator:
                     both = np.empty((len(u), n, 2, lanes))
                     both[:, :, 0], both[:, :, 1] = -steps if behind else 0, steps if ahead else 0
                     steps = both
-                yield from zip(steps, weight * u, strict=True)
+                yield zip(steps, weight * u, strict=True)
 
-        upcoming, pair = scaled(), np.empty((n, 2, lanes), order=order)
+        upcoming, pair = chain.from_iterable(scaled()), np.empty((n, 2, lanes), order=order)
         rear, front = pair[:, 0], pair[:, 1]
         twice, difference = np.arange(n).repeat(2).reshape(n, 2), np.tile([-1.0, 1.0], (n, 1))
 
@@ -85,13 +87,13 @@ class Estimator:
                 x = np.clip(x, *inner)
             if few:
                 probes = x.take(twice, 0)
-                probes += step
+                add(probes, step, probes)
             else:
                 probes = pair
-                np.subtract(x, step, rear) if behind else np.copyto(rear, x)
-                np.add(x, step, front) if ahead else np.copyto(front, x)
+                subtract(x, step, rear) if behind else np.copyto(rear, x)
+                add(x, step, front) if ahead else np.copyto(front, x)
             values = cost(clip(probes, bounds) if bounds else probes)
-            return (difference.dot(values) if few else values[1] - values[0]) * weighted, values[0]
+            return multiply(difference.dot(values) if few else values[1] - values[0], weighted), values[0]
 
         return estimate
 

@@ -6,8 +6,9 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from numpy import add, multiply, subtract
 
-from core.draws import memory_order
+from core.draws import sum_of_squares
 from core.errors import InputError
 from core.polish import polish
 from core.problem import MAX_VARIABLES, Array, Problem, Rows, Samples, default_names
@@ -59,13 +60,6 @@ def builtin_problem(name: str, dim: int | None = None) -> Problem:
 
 def _total(terms: Array) -> Array:
     total: Array = terms[0] if len(terms) == 1 else terms.sum(axis=0)
-    return total
-
-
-def _squares(terms: Array, n: int) -> Array:
-    """Σ terms². einsum saves a pass, but rounds alike in every batch only where they are contiguous."""
-    contiguous = memory_order(n) == "F"
-    total: Array = np.einsum("i...,i...->...", terms, terms) if contiguous else np.square(terms).sum(axis=0)
     return total
 
 
@@ -156,16 +150,14 @@ def _rosenbrock(n: int) -> dict[str, Any]:
 
     def cost(p: Array) -> Array:
         x = p[head]
-        across, along = x * x, _ONE - x
-        across -= p[tail]
+        across, along = multiply(x, x), subtract(_ONE, x)
+        subtract(across, p[tail], across)
         if n == 2:
-            across *= across
-            along *= along
+            multiply(across, across, across)
+            multiply(along, along, along)
         else:
-            across, along = _squares(across, n), _squares(along, n)
-        across *= _HUNDRED
-        across += along
-        total: Array = across
+            across, along = sum_of_squares(across), sum_of_squares(along)
+        total: Array = add(multiply(across, _HUNDRED, across), along, across)
         return total
 
     def gradient(p: Array) -> Array:
