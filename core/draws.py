@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from core.problem import Array, Rows
 
-Generators = list[np.random.Generator]
+Generators = list["np.random.Generator"]  # numpy.random is slow to import, and --help does not need it
 Draw = Callable[[Generators, int, int], Array]  # streams, steps, n → directions of shape (steps, n, runs)
 
 
@@ -25,7 +25,7 @@ class Purpose(IntEnum):
     INSPECTION = 4
 
 
-def stream(seed: int, purpose: Purpose, run: int = 0) -> np.random.Generator:
+def stream(seed: int, purpose: Purpose, run: int = 0) -> "np.random.Generator":
     return np.random.Generator(np.random.SFC64([seed, int(purpose), run]))
 
 
@@ -44,9 +44,10 @@ def memory_order(n: int) -> Literal["C", "F"]:
 
 def sum_of_squares(terms: Array, axis: int = 0) -> Array:
     """Over coordinates. A dot product is quicker, but rounds alike in every batch only on contiguous ones."""
-    contiguous = terms.shape[axis] > 8
-    total: Array = np.vecdot(terms, terms, axis=axis) if contiguous else np.square(terms).sum(axis=axis)
-    return total
+    if terms.shape[axis] <= 8:
+        return np.asarray(np.square(terms).sum(axis=axis))
+    rows = np.moveaxis(terms, axis, -1)
+    return np.asarray(np.vecdot(rows, rows))
 
 
 def gaussian(generators: Generators, count: int) -> Array:

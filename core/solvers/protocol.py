@@ -27,7 +27,7 @@ class Task:
     start_cost: float  # finite; its call is the first of the budget
     bounds: Bounds | None
     budget: int  # a hard cap on points given to `cost`, the start included
-    rng: np.random.Generator
+    rng: "np.random.Generator"
     report: Callable[[Step], None]  # after each iteration; it and `cost` may raise to stop the solver
 
 

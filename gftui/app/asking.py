@@ -18,6 +18,7 @@ from core.rules import RULES
 from gftui import lessons, recipe, saved
 from gftui.app import edits
 from gftui.app.dialogs import Choice, Field, Finish, Form, Page, Picker, Prompt, matching
+from gftui.app.dials import prepare
 from gftui.app.help import help_text
 from gftui.export import export as write_view
 from gftui.files import Exists
@@ -130,9 +131,16 @@ def setting(app: Explorer, name: str) -> None:
     def accept(text: str) -> Finish:
         return _showing(app, revised(experiment, {name: text.strip() or None}))
 
-    app.push_screen(
-        Prompt(SYMBOLS.get(name, name), typed(getattr(experiment, name)), RUN_SETTINGS[name].help, accept)
+    def foresee(text: str) -> None:
+        with suppress(InputError):
+            prepare(app.lab, experiment, [revised(experiment, {name: text})])
+
+    prompt = Prompt(
+        SYMBOLS.get(name, name), typed(getattr(experiment, name)), RUN_SETTINGS[name].help, accept
     )
+    if name in ("delta", "alpha"):
+        prompt.foresee = foresee
+    app.push_screen(prompt)
 
 
 def coordinates(app: Explorer) -> None:

@@ -166,7 +166,11 @@ class Prompt(Dialog):
         super().__init__(heading, "Enter accepts, Esc closes")
         self._input, self._accept, self._slow = Input(value, compact=True), accept, slow
         self._input.cursor_blink = False
+        self.foresee: Callable[[str], None] = lambda text: None  # is told of the text as it is typed
         self.say(note)
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self.foresee(event.value)
 
     def compose(self) -> ComposeResult:
         yield Vertical(self._input, self.note, classes="box")

@@ -1,7 +1,7 @@
 """The settings that are tuned by key and slider, and the round values that they step along."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -70,21 +70,23 @@ def _neighbours(experiment: Experiment, setting: str, reach: int) -> Iterator[Ex
 
 def look_ahead(lab: Lab, experiment: Experiment, last_turned: str) -> None:
     """Have the runs ready that the next few presses of d, D, a or A would ask for."""
-    seconds = lab.seconds_for(jobs.run(experiment))
-    if experiment.problem.calls or experiment.delta == "auto" or seconds is None or seconds > _QUICK_SECONDS:
-        return
     dials = ["alpha", "delta"] if last_turned == "alpha" else ["delta", "alpha"]
     near = [*_neighbours(experiment, dials[0], 2), *_neighbours(experiment, dials[1], 1)]
-    far = list(_neighbours(experiment, dials[0], 4))[4:]
-    for version in (lambda e: e, jobs.reference_for):
-        needed, extra = (
-            list(
-                dict.fromkeys(
-                    jobs.essential(v) for e in group if (v := version(e)) and not lab.knows(jobs.run(v))
-                )
-            )
-            for group in (near, far)
-        )
-        if needed:
-            batch = list(dict.fromkeys(needed + extra))
+    prepare(lab, experiment, near, list(_neighbours(experiment, dials[0], 4))[4:])
+
+
+def prepare(
+    lab: Lab, present: Experiment, likely: Sequence[Experiment], possible: Sequence[Experiment] = ()
+) -> None:
+    """Other values of δ and α, if the present run was quick. The possible ones only ride along in a batch."""
+    seconds = lab.seconds_for(jobs.run(present))
+    if present.problem.calls or not present.descends or seconds is None or seconds > _QUICK_SECONDS:
+        return
+
+    def missing(group: Iterable[Experiment | None]) -> list[Experiment]:
+        return [jobs.essential(e) for e in group if e and e.delta != "auto" and not lab.knows(jobs.run(e))]
+
+    for version in (jobs.essential, jobs.reference_for):
+        if needed := missing(map(version, likely)):
+            batch = list(dict.fromkeys(needed + missing(map(version, possible))))
             lab.work_ahead(jobs.runs_together(batch), batch)
