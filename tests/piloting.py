@@ -9,6 +9,7 @@ from textual.keys import key_to_character
 
 from gftui.app.explorer import Explorer
 from gftui.app.frame import Unexpected
+from gftui.app.surfaces import Surface
 from gftui.loading import APART, close
 from gftui.recipe import Recipe
 
@@ -23,7 +24,7 @@ class User:
 
     @property
     def text(self):
-        shown = [s for s in (*self.app.board.lines, *self.app.board.sliders, *self.panels) if s.display]
+        shown = [surface for surface in self.app.board.query(Surface) if surface.display]
         return "\n".join(line for surface in shown for line in surface.picture.lines())
 
     @property
@@ -54,6 +55,7 @@ class User:
         await self.pilot.pause(0)
         await self.until(lambda: app.painted is app.scene and not app.lab.busy)
         await self.pilot.pause(0)
+        await self.until(lambda: len(app.screen_stack) > 1 or all(panel.is_drawn for panel in self.panels))
         self.check_for_faults()
 
     def check_for_faults(self):

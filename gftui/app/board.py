@@ -25,7 +25,8 @@ from gftui.wording import method_of, named
 if TYPE_CHECKING:
     from gftui.app.explorer import Explorer
 
-_ROOMY_ROWS = 30
+_ROOMY_ROWS = 30  # with fewer, a lesson takes the place of the views' notes
+_BYTES_PER_CELL = 4
 
 
 class Board(Screen[None], inherit_bindings=False):
@@ -51,14 +52,7 @@ class Board(Screen[None], inherit_bindings=False):
         self.side = Vertical(*self.panels[:2], id="side")
         self.footer = Buttons(look, "footer")
         self._lesson_shown: object = None
-        self.lines: list[Surface] = [
-            self.heading,
-            self.untuned,
-            self.lesson,
-            self.status,
-            self.journal,
-            self.footer,
-        ]
+        self._arrangement: tuple[int, bool] | None = None
 
     @property
     def dial(self) -> str | None:
@@ -75,54 +69,32 @@ class Board(Screen[None], inherit_bindings=False):
     def show(self, scene: Scene, frame: Frame, status: Words, message: Words = ()) -> int:
         """About how many bytes that sends to the terminal."""
         width, height = self.explorer.size
-        self._show_experiment(scene)
-        self.lesson.words = frame.lesson
-        fits = width_of(message) <= width - 1  # in the footer, where it leaves the diagnosis whole
+        sent = self.show_settings(scene)
+        fits = width_of(message) < width  # in the footer, where it leaves the diagnosis whole
         self.footer.notice, self.status.words = (message, status) if fits else ((), [*message, *status])
         self.footer.buttons = tuple(
             (key, label, partial(self.explorer.action_command, name))
             for key, label, name in footer_for(scene)
         )
-        rows = min(len(wrapped(frame.lesson, width - 2)), height // 2) if frame.lesson else 0
-        # It grows but does not shrink, or the plots would jump as the claim's numbers change.
-        rows = (
-            max(rows, self.lesson.size.height)
-            if rows and self._lesson_shown == (scene.lesson, width, height)
-            else rows
-        )
-        self._lesson_shown = scene.lesson, width, height
-        self.lesson.styles.height = rows
-        *beside, main = frame.sheets
-        for panel, view in zip(self.panels, (*[*beside, "", ""][:2], main), strict=True):
-            _display(panel, bool(view))
-            if view:
-                sheet = frame.sheets[view]
-                crowded = frame.lesson and sheet.plots and height < _ROOMY_ROWS  # the claim says as much
-                panel.view, panel.sheet = (
-                    view,
-                    replace(
-                        sheet,
-                        note=""
-                        if crowded
-                        else f"{sheet.note} {sheet.hint}".strip()
-                        if sheet.hint
-                        else sheet.note,
-                    ),
-                )
-        _display(self.side, bool(beside))
-        if self.side.has_class("wide") != (main == "error"):
-            self.side.toggle_class("wide")
-        return sum(
-            surface.redraw() for surface in (*self.lines, *self.sliders, *self.panels) if surface.is_mounted
-        )
+        calls = scene.experiment.problem.calls
+        self.journal.words = [(f"Journal: {calls and calls.journal_path}", Ink.MUTED)]
+        _display(self.journal, bool(calls and calls.journal_path))
+        self._show_lesson(scene, frame.lesson)
+        if self._arrange(frame, terse=bool(frame.lesson) and height < _ROOMY_ROWS):
+            for panel in self.panels:
+                panel.redraw_later()
+            sent += _BYTES_PER_CELL * width * height
+        else:
+            sent += _redraw(*self.panels)
+        return sent + _redraw(self.lesson, self.status, self.journal, self.footer)
 
-    def restyle(self, look: Look) -> None:
-        for surface in self.query(Surface):
-            surface.look, surface.picture = look, Picture(0, 0)
-
-    def _show_experiment(self, scene: Scene) -> None:
-        experiment, problem = scene.experiment, scene.experiment.problem
-        name = named(problem)
+    def show_settings(self, scene: Scene) -> int:
+        """What needs no computing, and so can answer a key at once."""
+        experiment, problem, name = (
+            scene.experiment,
+            scene.experiment.problem,
+            named(scene.experiment.problem),
+        )
         size = f"  n = {problem.n:,}" * (problem.n > 2)
         self.heading.words = [
             (f"{name}  " * bool(name), Ink.STRONG),
@@ -131,20 +103,46 @@ class Board(Screen[None], inherit_bindings=False):
         ]
         self.heading.aside = [(method_of(experiment), Ink.MAIN)]
         for slider in self.sliders:
-            setting = slider.dial.setting
-            slider.experiment = experiment
+            setting, slider.experiment = slider.dial.setting, experiment
             _display(
                 slider, experiment.uses(setting) or (experiment.descends and setting in ("delta", "alpha"))
             )
-        self.untuned.words = [
-            (f"{experiment.method} has nothing to tune. Choose another method with m.", Ink.MUTED)
-        ]
+        self.untuned.words = [(f"{experiment.method} has nothing to tune. Choose another with m.", Ink.MUTED)]
         _display(self.untuned, not experiment.descends)
         each = counted(experiment.evaluations_per_step, "evaluation") if experiment.uses("delta") else ""
         self.status.aside = [(f"{each} a step", Ink.MUTED)] if each else []
-        path = problem.calls and problem.calls.journal_path
-        self.journal.words = [(f"Journal: {path}", Ink.MUTED)]
-        _display(self.journal, bool(path))
+        return _redraw(self.heading, self.untuned, *self.sliders)
+
+    def restyle(self, look: Look) -> None:
+        for surface in self.query(Surface):
+            surface.look, surface.picture = look, Picture(0, 0)
+
+    def _show_lesson(self, scene: Scene, words: Words) -> None:
+        """Its box grows but does not shrink, or the plots would jump as the claim's numbers change."""
+        width, height = self.explorer.size
+        rows = min(len(wrapped(words, width - 2)), height // 2) if words else 0
+        if self._lesson_shown == (scene.lesson, width, height):
+            rows = max(rows, self.lesson.size.height)
+        self._lesson_shown = scene.lesson, width, height
+        self.lesson.words, self.lesson.styles.height = words, rows
+
+    def _arrange(self, frame: Frame, terse: bool) -> bool:
+        """Gives each panel its sheet, without the note if `terse`. Says whether the panels move."""
+        *beside, main = frame.sheets
+        for panel, view in zip(self.panels, (*[*beside, "", ""][:2], main), strict=True):
+            _display(panel, bool(view))
+            if sheet := frame.sheets.get(view):
+                note = "" if terse and sheet.plots else " ".join(filter(None, (sheet.note, sheet.hint)))
+                panel.view, panel.sheet = view, sheet if note == sheet.note else replace(sheet, note=note)
+        before, self._arrangement = self._arrangement, (len(beside), main == "error")
+        if before != self._arrangement:
+            _display(self.side, bool(beside))
+            self.side.set_class(main == "error", "wide")
+        return before is not None and before != self._arrangement
+
+
+def _redraw(*surfaces: Surface) -> int:
+    return sum(surface.redraw() for surface in surfaces if surface.is_mounted)
 
 
 def _display(widget: Surface | Vertical, shown: bool) -> None:

@@ -10,7 +10,7 @@ from core.notation import ALPHA_RUNGS, DELTA_RUNGS, ladder
 from gftui import jobs
 from gftui.app.lab import Lab
 
-_QUICK_SECONDS = 0.06  # a run that takes longer would keep the processor busy for little
+QUICK_SECONDS = 0.06  # a run that takes longer would keep the processor busy for little
 _BETAS = (0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999)
 
 
@@ -80,7 +80,7 @@ def prepare(
 ) -> None:
     """Other values of δ and α, if the present run was quick. The possible ones only ride along in a batch."""
     seconds = lab.seconds_for(jobs.run(present))
-    if present.problem.calls or not present.descends or seconds is None or seconds > _QUICK_SECONDS:
+    if present.problem.calls or not present.descends or seconds is None or seconds > QUICK_SECONDS:
         return
 
     def missing(group: Iterable[Experiment | None]) -> list[Experiment]:

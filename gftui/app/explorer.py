@@ -18,10 +18,11 @@ from core.calls import CallOptions
 from core.experiment import Experiment
 from core.problem import Problem
 from core.tuning import Tuned, tune, tuning_calls
+from gftui import jobs
 from gftui.app import frame
 from gftui.app.board import Board
 from gftui.app.commands import COMMANDS, Palette, ask
-from gftui.app.dials import look_ahead
+from gftui.app.dials import QUICK_SECONDS, look_ahead
 from gftui.app.lab import Lab
 from gftui.app.pace import Pace
 from gftui.app.surfaces import Panel, Slider
@@ -36,7 +37,7 @@ from gftui.study import Job, Pending
 from gftui.views import VIEWS
 
 _UNDO_DEPTH = 500
-_GRACE_SECONDS = 0.06  # a frame waits this long for its jobs, so that a quick one is painted once
+_GRACE_SECONDS, _BRIEF_GRACE_SECONDS = 0.06, 0.008  # how long a frame waits for its jobs
 _TICK_SECONDS = 0.5
 _PLAY_SECONDS = 0.08
 
@@ -66,6 +67,7 @@ class Explorer(OrderedApp):
         self.lab = Lab(self._wake)
         self._pace = Pace()
         self._changed_at: float | None = None
+        self._grace = _GRACE_SECONDS
         self._due: asyncio.TimerHandle | None = None
         self._player: Timer | None = None
         self._home: tuple[asyncio.AbstractEventLoop, Context] | None = None
@@ -188,8 +190,9 @@ class Explorer(OrderedApp):
         shown, scene = self._compose_frame(), self.scene
         tuned = [("Tuning… ", Ink.STRONG)] if self.tuning else []
         busy, offer = not self.lab.frame_was_whole, self.lab.offer()
-        grace = (self._changed_at or 0) + _GRACE_SECONDS - time.monotonic()
+        grace = (self._changed_at or 0) + self._grace - time.monotonic()
         if busy and grace > 0:
+            self._pace.spend(self.board.show_settings(scene))
             return self._paint_in(grace)
         status = shown.status
         if offer:
@@ -200,6 +203,9 @@ class Explorer(OrderedApp):
             self._paint_in(_TICK_SECONDS)
         if not busy:
             self.painted = scene
+            # A quick run is painted once, whole. A slow one starts to move at once.
+            slow = (self.lab.seconds_for(jobs.run(scene.experiment)) or 0) > QUICK_SECONDS
+            self._grace = _BRIEF_GRACE_SECONDS if slow else _GRACE_SECONDS
             self.call_after_refresh(lambda: look_ahead(self.lab, self.scene.experiment, self.last_turned))
         return None
 

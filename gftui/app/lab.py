@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 SLOW_CALL_SECONDS, SLOW_JOB_SECONDS = 0.005, 2.0  # past either, the user is asked first
 _TURN_SECONDS = 0.02
-_FIRST_NEWS_SECONDS, _NEWS_SECONDS = 0.03, 0.08
+_FIRST_NEWS_SECONDS, _NEWS_SECONDS = 0.004, 0.06
 
 
 class Offer(NamedTuple):

@@ -33,15 +33,20 @@ class Surface(Widget):
         super().__init__(id=id)
         self.look, self.picture = look, Picture(0, 0)
         self._strips: list[Strip] = []
+        self._stale = False
 
     def draw(self, width: int, height: int) -> Picture:
         raise NotImplementedError
 
     def redraw(self) -> int:
         """About how many bytes that sends to the terminal."""
-        if not self.display:
-            return 0
-        before, picture = self.picture, self.draw(*self.size)
+        regions, sent = self._renew() if self.display else ([], 0)
+        if regions:
+            self.refresh(*regions)
+        return sent
+
+    def _renew(self) -> tuple[list[Region], int]:
+        before, picture, self._stale = self.picture, self.draw(*self.size), False
         if before.cells.shape == picture.cells.shape:
             changed = (before.cells != picture.cells).any(axis=0)
         else:
@@ -52,16 +57,22 @@ class Surface(Widget):
             self._strips[row] = Strip(segments, picture.width)
             regions.append(Region(0, row, picture.width - int(changed[row, ::-1].argmax()), 1))
             sent += sum(len(segment.text.encode()) + _STYLE_BYTES for segment in segments)
-        if regions:
-            self.refresh(*regions)
-        return sent
+        return regions, sent
 
-    def on_resize(self) -> None:
-        self.redraw()
+    @property
+    def is_drawn(self) -> bool:
+        return not all(self.size) or not (
+            self._stale or (self.picture.width, self.picture.height) != self.size
+        )
+
+    def redraw_later(self) -> None:
+        """When it is next shown, by which time it may have another size."""
+        self._stale = True
+        self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        if (self.picture.width, self.picture.height) != self.size:
-            self.redraw()
+        if not self.is_drawn:
+            self._renew()
         return self._strips[y] if y < len(self._strips) else Strip.blank(self.size.width)
 
     def render_lines(self, crop: Region) -> list[Strip]:

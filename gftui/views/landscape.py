@@ -15,7 +15,8 @@ from gftui.settings import checked
 from gftui.study import Job, Study
 from gftui.views.common import Entry, entries, focus, held_fixed, path_index
 
-_GRIDS = ((21, 15), (161, 121))  # a coarse one comes first; a black box gets only that
+_GRIDS = ((21, 15), (61, 45), (161, 121))  # a black box gets only the first
+_MOST_RESIDUALS = 4e8  # in a grid over a data file
 _CURVE_POINTS = (41, 321)
 _LEVELS = 8
 _NUDGES = 40  # across the window
@@ -55,7 +56,9 @@ def window(scene: Scene, study: Study, coordinate: int) -> Span:
 
 def _field_job(scene: Scene, through: Array, spans: tuple[Span, Span]) -> Job[Field]:
     experiment, coordinates = scene.experiment, scene.coordinates
-    grids = _GRIDS[:1] if experiment.problem.calls else _GRIDS
+    rows = experiment.problem.samples.count if experiment.problem.samples else 1
+    finer = [grid for grid in _GRIDS[1:] if rows * math.prod(grid) <= _MOST_RESIDUALS]
+    grids = [_GRIDS[0], *([] if experiment.problem.calls else finer[-1:])]
 
     def compute(progress: Progress[Field]) -> Field:
         fields = [Field("cost", np.array(spans[0]), np.array(spans[1]), np.full((2, 2), np.nan), np.zeros(0))]
