@@ -1,7 +1,6 @@
 """Experiments saved as TOML. Paths in a file are relative to it, so that a folder can be shared whole."""
 
 import os
-import tomllib
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
@@ -69,6 +68,8 @@ def _rebased(values: Values, old: Path, new: Path) -> dict[str, object]:
 
 
 def read_document(path: Path, keys: Collection[str]) -> dict[str, Any]:
+    import tomllib
+
     try:
         with open(path, "rb") as file:
             data = file.read(MAX_BYTES + 1)

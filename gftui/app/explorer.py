@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import gc
+import threading
 import time
 from collections import deque
 from collections.abc import Callable
@@ -65,7 +67,7 @@ class Explorer(OrderedApp):
         self.last_turned = "delta"
         self.painted: Scene | None = None  # set once all that it shows has arrived, or waits for the user
         self.lab = Lab(self._wake)
-        self._pace = Pace()
+        self._pace, self._news = Pace(), threading.Event()
         self._changed_at: float | None = None
         self._grace = _GRACE_SECONDS
         self._due: asyncio.TimerHandle | None = None
@@ -92,12 +94,21 @@ class Explorer(OrderedApp):
     def on_load(self) -> None:
         """The first frame is made before the screen is laid out, so that that happens only once."""
         self._home = asyncio.get_running_loop(), copy_context()
-        deadline = time.monotonic() + 2 * _GRACE_SECONDS
-        while True:
-            shown = self._compose_frame()
-            if self.lab.frame_was_whole or not self.lab.wait(deadline - time.monotonic()):
+        deadline, shown = time.monotonic() + 2 * _GRACE_SECONDS, self._compose_frame()
+        while not (self.lab.frame_was_whole or any(sheet.plots for sheet in shown.sheets.values())):
+            if not self._news.wait(deadline - time.monotonic()):
                 break
+            self._news.clear()
+            shown = self._compose_frame()
         self.board.show(self.scene, shown, shown.status)
+        self.lab.rest(True)
+
+    def on_ready(self) -> None:
+        self.lab.rest(False)
+        self.repaint()
+        if not gc.isenabled():  # the command line turns it off for the start, which makes no garbage
+            gc.freeze()
+            gc.enable()
 
     def on_resize(self) -> None:
         self.repaint()
@@ -166,6 +177,7 @@ class Explorer(OrderedApp):
         self._paint_in(0)
 
     def _wake(self) -> None:
+        self._news.set()
         self.from_any_thread(lambda: self._paint_in(0))
 
     def from_any_thread(self, action: Callable[[], object]) -> None:
@@ -185,7 +197,7 @@ class Explorer(OrderedApp):
 
     def _paint(self) -> None:
         self._due = None
-        if not self.is_running:
+        if not self.is_running or self.lab.resting:
             return None
         shown, scene = self._compose_frame(), self.scene
         tuned = [("Tuning… ", Ink.STRONG)] if self.tuning else []

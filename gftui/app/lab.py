@@ -50,6 +50,7 @@ class Lab(Study):
     def __init__(self, announce: Callable[[], None]) -> None:
         """`announce` is called, from any thread, when something that was wanted has changed."""
         self._announce = announce
+        self.resting = False
         self.thrifty = False  # whether calls beyond those of the frame's first job always need asking for
         self.frame_was_whole = False  # whether the last frame had all that it can get without the user
         self._turn = threading.Condition()
@@ -114,10 +115,11 @@ class Lab(Study):
                 for task in self._live()
             )
 
-    def wait(self, seconds: float) -> bool:
-        """Whether it has stopped being busy by then."""
+    def rest(self, resting: bool) -> None:
+        """While the screen is first laid out, jobs would only slow it."""
         with self._turn:
-            return self._turn.wait_for(lambda: not self.busy, seconds)
+            self.resting = resting
+            self._hand_over()
 
     @property
     def calling(self) -> bool:
@@ -217,7 +219,7 @@ class Lab(Study):
         threading.Thread(target=self._work, args=(task,), name="gftui-job", daemon=True).start()
 
     def _hand_over(self) -> None:
-        if self._current is None:
+        if self._current is None and not self.resting:
             ready = [task for task in self._live() if not self._waits(task)]
             self._current = min(
                 ready, key=lambda task: (not self._is_wanted(task), task.served), default=None
@@ -240,12 +242,12 @@ class Lab(Study):
         now = time.monotonic()
         if task.cancelled:
             raise Cancelled
-        waits = self._waits(task)
+        waits, first_news = self._waits(task), task.partial is None and now > task.news_due
         if not task.ahead and (now > task.news_due or waits):
             task.partial = Outcome(partial())
             task.news_due = now + max(_NEWS_SECONDS, 10 * (time.monotonic() - now))
             self._announce()
-        if waits or task.ahead or now > task.served + _TURN_SECONDS:
+        if waits or first_news or task.ahead or self.resting or now > task.served + _TURN_SECONDS:
             self._await_turn(task)
 
     def _work(self, task: _Task) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import signal
 import sys
@@ -51,9 +50,6 @@ def launch(
     app = Explorer(scene, theme, markers, options)
     if choose_lesson:
         app.call_later(app.action_command, "lesson")
-    if not gc.isenabled():  # the command line turns it off for the imports, which are now done
-        gc.freeze()
-        gc.enable()
     interval = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_SECONDS)
     try:

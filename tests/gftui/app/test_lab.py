@@ -1,5 +1,6 @@
 import itertools
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -24,6 +25,13 @@ def want(lab, *jobs):
             lab.maybe(job)
 
 
+def finish(lab):
+    deadline = time.monotonic() + 60
+    while lab.busy:
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
 def endless(key, begun, ended):
     def compute(progress):
         try:
@@ -44,7 +52,7 @@ def test_a_job_that_is_no_longer_wanted_is_cancelled(lab):
     assert begun.wait(60)
     want(lab, new)
     assert ended.wait(60)
-    assert lab.wait(60)
+    finish(lab)
     assert lab.get(new) == 2
     with pytest.raises(Pending):
         lab.get(old)
@@ -72,7 +80,7 @@ def test_jobs_never_run_at_the_same_moment(lab):
             progress(list)
 
     want(lab, *(Job(key, compute) for key in range(5)))
-    assert lab.wait(60)
+    finish(lab)
     assert overlaps == [1] * 150
 
 
