@@ -57,7 +57,9 @@ class NaiveExplorer(App):
             left.plot(np.log10(line).tolist(), marker="braille")
         powers = np.linspace(-14, 0, 100)
         right.clear_figure()
-        right.plot(powers.tolist(), [np.log10(forward_error(10**power)) for power in powers], marker="braille")
+        right.plot(
+            powers.tolist(), [np.log10(forward_error(10**power)) for power in powers], marker="braille"
+        )
         right.vline(np.log10(delta))
         for panel in self.panels:
             panel.refresh()
