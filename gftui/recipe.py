@@ -35,7 +35,7 @@ class Recipe:
         experiment = load(self.experiment, options)
         try:
             pins = tuple(pinned(experiment, values) for values in self.pins)
-            return arranged(Scene(experiment, pins), self.screen)
+            return arranged(Scene(experiment, pins, usual_view(experiment)), self.screen)
         except BaseException:
             close(experiment.problem)
             raise
@@ -68,11 +68,15 @@ def arranged(scene: Scene, values: Values) -> Scene:
     return replace(scene, **changes)
 
 
+def usual_view(experiment: Experiment) -> str:
+    return "fit" if experiment.problem.fit else Scene.view
+
+
 def screen_values(scene: Scene) -> dict[str, object]:
     """Those that are not the default."""
-    values = {
-        name: getattr(scene, name) for name in SCREEN_SETTINGS if getattr(scene, name) != getattr(Scene, name)
-    }
+    usual = Scene(scene.experiment, view=usual_view(scene.experiment))
+    values = {name: getattr(scene, name) for name in SCREEN_SETTINGS}
+    values = {name: value for name, value in values.items() if value != getattr(usual, name)}
     if "coordinates" in values:
         values["coordinates"] = [scene.experiment.problem.names[i] for i in scene.coordinates]
     return values

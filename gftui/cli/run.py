@@ -17,7 +17,7 @@ from gftui.cli.opening import Arguments, opened, save_if_asked
 from gftui.cli.report import bare_fields, fields_of, summary_of
 from gftui.plot.numbers import strict_json
 from gftui.plot.spec import Ink
-from gftui.scene import Scene
+from gftui.recipe import usual_view
 from gftui.study import Immediate, Job, Pending
 from gftui.views import VIEWS
 from gftui.wording import parting, resuming
@@ -48,8 +48,10 @@ def run_command(arguments: Arguments) -> int:
     output.check_exports(arguments)
     with opened(arguments) as scene:
         experiment, job = scene.experiment, jobs.run(scene.experiment)
-        # The explorer opens with the error panel beside the cost, but here that would be calls unasked for.
-        view = VIEWS["cost" if scene.view == Scene.view and "view" not in arguments else scene.view]
+        # The explorer opens with a second panel beside the cost, but here that could be calls unasked for.
+        view = VIEWS[
+            "cost" if scene.view == usual_view(experiment) and "view" not in arguments else scene.view
+        ]
         drawn, study = "json" not in arguments or "export" in arguments, _Budgeted(experiment.budget)
         with suppress(Pending):  # a view that cannot be drawn is refused before any call is made
             if drawn:

@@ -14,6 +14,8 @@ from gftui.scene import Scene
 from gftui.study import Job, Study
 from gftui.views.common import focus
 
+_SPARSE = 200  # rows that can lie on top of the model without hiding it
+
 
 class Fitted(NamedTuple):
     plots: tuple[Plot, Plot]
@@ -35,7 +37,12 @@ def _fitted(fit: Fit, parameters: Array) -> Fitted:
     with np.errstate(all="ignore"):
         residuals = Curve("residuals", x, fit.observed - predicted, Ink.SECOND, "points", labelled=False)
     plots = (
-        Plot(f"{fit.response} by {name}", Axis(name), Axis(fit.response), (data, model)),
+        Plot(
+            f"{fit.response} by {name}",
+            Axis(name),
+            Axis(fit.response),
+            (data, model) if len(x) > _SPARSE else (model, data),
+        ),
         Plot(
             "residuals",
             Axis(name),

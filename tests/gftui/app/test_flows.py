@@ -255,3 +255,10 @@ async def test_a_key_steps_on_from_the_delta_that_was_chosen_automatically():
         chosen = user.panels[-1].sheet.plots[0].guides[0].at
         await user.press("D")
         assert chosen < user.experiment.delta <= 2.5 * chosen
+
+
+async def test_a_fit_opens_on_its_data_and_parameters(tmp_path):
+    (tmp_path / "d.csv").write_text("x,y\n0,1\n1,2.9\n2,5.1\n3,7\n")
+    async with exploring("y ~ a + b*x", data=str(tmp_path / "d.csv")) as user:
+        await user.settle()
+        assert all(phrase in user.text for phrase in ("residuals", "standard error", "2.02", "Converged"))

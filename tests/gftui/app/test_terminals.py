@@ -103,7 +103,11 @@ def test_it_uses_only_what_the_terminal_has(variables, forbidden, braille):
 def test_explore_opens_on_a_function_that_prints():
     code = "import gftui; gftui.explore(lambda x: print('chatter') or (x[0] - 3) ** 2, [0]); print('back')"
     with Terminal([sys.executable, "-c", code]) as terminal:
-        terminal.expect("Converged", "Measured noise")
+        # On a busy machine even this function can look slow enough to be asked about.
+        while not ("Converged" in terminal.text and "Measured noise" in terminal.text):
+            terminal.until(lambda: "Enter starts" in terminal.text or "Measured noise" in terminal.text)
+            terminal.type("\r")
+            terminal.read_until_quiet(0.2, first=0.2)
         terminal.type("q")
         assert terminal.exit_code() == 0
         assert b"chatter" not in terminal.output
