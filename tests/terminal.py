@@ -23,7 +23,7 @@ def has_braille(text):
 class Terminal:
     """The program leads a session on it, as under ssh, so closing it hangs the program up."""
 
-    def __init__(self, command, size=(140, 42), cwd=None, **variables):
+    def __init__(self, command, size=(140, 42), cwd=None, controlling=True, **variables):
         self.master, slave = pty.openpty()
         self.screen = pyte.Screen(*size)
         self._stream = pyte.ByteStream(self.screen)
@@ -35,7 +35,7 @@ class Terminal:
         self.began = time.perf_counter()
         self.process = subprocess.Popen(
             command, stdin=slave, stdout=slave, stderr=slave, cwd=cwd, env=inherited | usual | variables,
-            start_new_session=True, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            start_new_session=True, preexec_fn=lambda: controlling and fcntl.ioctl(0, termios.TIOCSCTTY, 0),
         )  # fmt: skip
         os.close(slave)
 

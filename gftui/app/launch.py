@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import io
 import os
+import select
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -50,6 +52,8 @@ def launch(
     app = Explorer(scene, theme, markers, options)
     if choose_lesson:
         app.call_later(app.action_command, "lesson")
+    if isinstance(sys.__stderr__, io.TextIOWrapper):  # where Textual draws; over ssh, a locale is often wrong
+        sys.__stderr__.reconfigure(encoding="utf-8", errors="backslashreplace")
     interval = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_SECONDS)
     try:
@@ -82,9 +86,34 @@ def _leaving_on_signals(app: Explorer, scene: Scene) -> Iterator[None]:
     numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
     before = [signal.signal(number, leave) for number in numbers]
     try:
-        yield
+        with _watching_the_terminal(lambda: leave(signal.SIGHUP, None)):
+            yield
     finally:
         for number, handler in zip(numbers, before, strict=True):
             signal.signal(number, handler)
         for timer in timers:
             timer.cancel()
+
+
+@contextmanager
+def _watching_the_terminal(when_gone: Callable[[], None]) -> Iterator[None]:
+    """No SIGHUP comes if it is not the controlling terminal, and Textual would then spin for ever."""
+    if not hasattr(select, "poll"):
+        yield
+        return
+    (finished, finish), poll = os.pipe(), select.poll()
+    for descriptor in (sys.stdin.fileno(), finished):
+        poll.register(descriptor, select.POLLHUP)
+
+    def watch() -> None:
+        if finished not in dict(poll.poll()):
+            when_gone()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        os.close(finish)
+        watcher.join()
+        os.close(finished)

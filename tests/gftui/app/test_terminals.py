@@ -82,10 +82,18 @@ def test_every_way_out_restores_the_terminal(ending):
         assert b"Traceback" not in terminal.output
 
 
+@pytest.mark.parametrize("controlling", [True, False])
+def test_it_ends_when_its_terminal_goes_with_or_without_a_signal(controlling):
+    with Terminal(GFTUI, controlling=controlling) as terminal:
+        terminal.expect("Stalled")
+        terminal.hang_up()
+        wait_for(lambda: terminal.process.poll() is not None)
+
+
 @pytest.mark.parametrize(
     "variables, forbidden, braille",
     [
-        ({"COLORTERM": ""}, rb"[34]8;2;", True),
+        ({"COLORTERM": "", "PYTHONIOENCODING": "latin-1"}, rb"[34]8;2;", True),
         ({"TERM": "xterm", "COLORTERM": ""}, rb"[34]8;[25];", True),
         ({"TERM": "linux", "COLORTERM": ""}, rb"[34]8;[25];", False),
         ({"NO_COLOR": "1"}, rb"[\[;](3[0-8]|4[0-8]|9[0-7])[;m]", True),
