@@ -31,7 +31,7 @@ class Cluster:
         try:
             from distributed import Client
         except ImportError:
-            raise InputError("A scheduler needs Dask: pip install 'gftui[dask]'.") from None
+            raise InputError("A scheduler needs Dask: pip install distributed.") from None
         # Dask logs tracebacks to the terminal for faults that are reported here in a sentence.
         for name in ("distributed", "distributed.client", "tornado.application"):
             logging.getLogger(name).setLevel(logging.CRITICAL + 1)

@@ -165,22 +165,19 @@ def footer_for(scene: Scene) -> list[tuple[str, str, str]]:
     ]
 
 
+def _searchable(command: Command) -> str:
+    """With its key, and with Greek letters spelt out, since few keyboards have them."""
+    text = command.help
+    for name, symbol in SYMBOLS.items() if command.group == "Tune" else ():
+        text = text.replace(symbol, f"{symbol} ({name})")
+    return "".join(f"{key_name(key)}  " for key in command.keys) + text
+
+
 class Palette(Provider):
     def _commands(self) -> list[tuple[str, Callable[[], None]]]:
-        """Each by its help, the name of its setting, and its key."""
-        app, found = cast("Explorer", self.app), []
-        for name, command in COMMANDS.items():
-            if command.help and name != "palette":
-                text = (
-                    command.help.replace("δ", "δ (delta)").replace("α", "α (alpha)").replace("β", "β (beta)")
-                )
-                found.append(
-                    (
-                        text + "".join(f"  · {key_name(key)}" for key in command.keys),
-                        partial(app.action_command, name),
-                    )
-                )
-        return list(found)
+        app = cast("Explorer", self.app)
+        listed = {name: command for name, command in COMMANDS.items() if command.help and name != "palette"}
+        return [(_searchable(command), partial(app.action_command, name)) for name, command in listed.items()]
 
     async def discover(self) -> Hits:
         for text, run in self._commands():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import gc
+import os
 import threading
 import time
 from collections import deque
@@ -57,7 +58,8 @@ class Explorer(OrderedApp):
         markers: Markers | None = None,
         options: CallOptions = APART,
     ) -> None:
-        super().__init__()
+        # Textual decides now how to honour NO_COLOR, and would otherwise paint dialogs black on black.
+        super().__init__(ansi_color="NO_COLOR" in os.environ or None)
         self.scene, self.options = scene, options
         self.problems: list[Problem] = []  # black boxes that were opened from here
         self.past: deque[Scene] = deque(maxlen=_UNDO_DEPTH)

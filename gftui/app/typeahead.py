@@ -19,8 +19,8 @@ _PATIENCE_SECONDS = 2.0
 class OrderedApp(App[None]):
     """While a dialog is open, or opening, each key waits until the one before it has had its effect."""
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, ansi_color: bool | None) -> None:
+        super().__init__(ansi_color=ansi_color)
         self._held_keys: deque[events.Event] = deque()
         self._releasing: asyncio.Task[None] | None = None
 

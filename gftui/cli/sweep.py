@@ -41,16 +41,8 @@ def sweep_command(arguments: Arguments) -> int:
             cells = {"cost": found.costs, "diverged": found.diverged, "done": found.done}
             print(strict_json(vars(found.grid) | cells | {"best": best, "message": message}))
         else:
-            output.say(
-                [
-                    [
-                        (
-                            f"{problem.reading}: {method_of(experiment)}, {experiment.steps:,} iterations",
-                            Ink.STRONG,
-                        )
-                    ]
-                ]
-            )
+            heading = f"{problem.reading}: {method_of(experiment)}, {experiment.steps:,} iterations"
+            output.say([[(heading, Ink.STRONG)]])
             output.show(sheet, arguments)
             output.say([[(message, Ink.WARNING)]] * (found.done < 1))
         return INTERRUPTED if found.done < 1 else 0

@@ -54,7 +54,7 @@ class Look:
 def look_for(colour_system: str | None, theme: str | None, markers: Markers | None) -> Look:
     """`colour_system` is rich's. Without a theme, the terminal's own background shows."""
     markers = markers or ("ascii" if os.environ.get("TERM") == "linux" else "braille")
-    if colour_system is None or os.environ.get("NO_COLOR"):
+    if colour_system is None or "NO_COLOR" in os.environ:
         return Look(PLAIN, markers)
     if theme is None or colour_system not in ("256", "truecolor"):
         return Look(ANSI, markers)

@@ -106,6 +106,13 @@ def test_it_uses_only_what_the_terminal_has(variables, forbidden, braille):
         terminal.type("8")
         terminal.expect("diverged", "Best: f")
         assert not re.search(forbidden, terminal.output)
+        terminal.type("m")
+        terminal.expect("Type to search", "scipy's simplex")
+        rows = {
+            line[2:10].strip(): terminal.screen.buffer[y][3] for y, line in enumerate(terminal.screen.display)
+        }
+        assert rows["nesterov"]._replace(data="") != rows["spsa"]._replace(data="")
+        assert rows["spsa"].fg != rows["spsa"].bg or rows["spsa"].fg == "default"
 
 
 def test_explore_opens_on_a_function_that_prints():
