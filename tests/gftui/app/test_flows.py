@@ -159,7 +159,8 @@ async def test_clicks_move_the_start_adopt_a_cell_and_scrub():
 
 async def test_playing_runs_to_the_end_and_every_panel_follows():
     async with exploring("bowl", iters=4) as user:
-        await user.press("4", "full_stop", "full_stop")
+        await user.press("4")
+        await user.press("full_stop", "full_stop")
         assert "Iteration 2 of 4" in user.text
         assert "at iteration 2" in user.text
         await user.press("space")
@@ -225,7 +226,10 @@ async def test_lessons_open_from_inside_and_their_claims_follow_the_tuning():
 
 async def test_saving_exporting_and_copying_reproduce_the_screen(cli, tmp_path):
     async with exploring("bowl", method="spsa") as user:
-        await user.press("p", "D", "1", "s", "enter", "o", "enter", "y")
+        await user.press("p", "D", "1")  # an unfinished view is not exported
+        await user.press("s", "enter")
+        await user.press("o", "enter")
+        await user.press("y")
         shown, command = user.curves("cost"), user.app.clipboard
         first = (tmp_path / "experiment.toml").read_bytes()
         await user.press("escape", "D", "s", "enter")

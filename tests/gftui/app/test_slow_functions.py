@@ -41,7 +41,8 @@ async def test_tuning_shows_the_cost_of_a_run_and_waits_for_enter(calls):
         await user.press("enter")
         assert calls() == 21
         assert "Unfinished" in user.status
-        await user.press("D", "A", "3", "8", "9", "5", "t", "escape", "2")
+        for key in ("D", "A", "3", "8", "9", "5", "t", "escape", "2"):
+            await user.press(key)
         assert calls() == 21
         assert "Enter starts this run" in user.status
         await user.press("u", "u")
