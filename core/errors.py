@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+OUT_OF_MEMORY = "This does not fit in memory. Use fewer runs, iterations or variables."
+
 
 class InputError(ValueError):
     """A value, formula or file cannot be used. The message names the cause."""

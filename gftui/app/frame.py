@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from core.errors import FunctionError, InputError
+from core.errors import OUT_OF_MEMORY, FunctionError, InputError
 from core.notation import counted, number
 from core.result import Result
 from gftui import jobs
@@ -51,7 +51,7 @@ def explained(error: Exception) -> str:
     if isinstance(error, Pending | InputError | FunctionError):
         return str(error)
     if isinstance(error, MemoryError):
-        return "This does not fit in memory. Use fewer runs, iterations or variables."
+        return OUT_OF_MEMORY
     return Unexpected(f"gftui could not do this ({type(error).__name__}: {error}).")
 
 

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
+from core.calls import Calls
 from core.errors import Cancelled, FunctionError
 from core.notation import counted
 from gftui.app.store import Outcome, Store
@@ -44,6 +45,10 @@ class _Task:
     partial: Outcome | None = None
     served: float = 0.0  # when its last turn began
     news_due: float = field(default_factory=lambda: time.monotonic() + _FIRST_NEWS_SECONDS)
+
+
+def _price(black_box: Calls, count: int) -> str:
+    return f"up to {counted(count, 'call')}, about {time_for(black_box, count)}"
 
 
 class Lab(Study):
@@ -137,7 +142,7 @@ class Lab(Study):
         verb = "Stopped. Enter goes on with" if tasks[0].paused else "Enter starts"
         what = tasks[0].job.what if len(tasks) == 1 else "the rest of the screen"
         calls, black_box = sum(task.job.calls for task in tasks), tasks[0].job.black_box
-        price = f": up to {counted(calls, 'call')}, about {time_for(black_box, calls)}" if black_box else ""
+        price = f": {_price(black_box, calls)}" if black_box else ""
         return Offer(f"{verb} {what}{price}.", urgent)
 
     def approve(self) -> None:
@@ -193,12 +198,15 @@ class Lab(Study):
         calls = task.job.black_box
         if calls and calls.seconds_per_call is None and task.job.key != next(iter(self._wanted), None):
             return True
+        return self._needs_enter(task)
+
+    def _needs_enter(self, task: _Task) -> bool:
         return task.paused or (not task.approved and self._is_slow(task.job))
 
     def _next_to_approve(self) -> list[_Task]:
         """The frame's first job alone, so that the views beside it cost nothing unasked."""
         tasks = [self._task_for(key) for key in self._wanted]
-        waiting = [t for t in tasks if t and (t.paused or (not t.approved and self._is_slow(t.job)))]
+        waiting = [t for t in tasks if t and self._needs_enter(t)]
         return [t for t in waiting if t.paused] or (
             waiting[:1] if waiting and waiting[0] is tasks[0] else waiting
         )
@@ -207,9 +215,8 @@ class Lab(Study):
         job = task.job
         if task.paused:
             return "Stopped."
-        if job.black_box and not task.approved and self._is_slow(job):
-            cost = f"{counted(job.calls, 'call')}, about {time_for(job.black_box, job.calls)}"
-            return f"{job.what.capitalize()} takes up to {cost}, and waits for Enter."
+        if job.black_box and self._needs_enter(task):
+            return f"{job.what.capitalize()} takes {_price(job.black_box, job.calls)}, and waits for Enter."
         if job.black_box and job.black_box.seconds_per_call is None:
             return "Waiting for the function's first value."
         return f"Working… {tally(job.black_box, 0)}." if job.black_box else "Working…"

@@ -3,10 +3,11 @@
 import gc
 import io
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+
+INTERRUPTED = 130  # the exit code, as shells have it
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -15,7 +16,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     _import_numpy_without_threads()
     import click
 
-    from core.errors import FunctionError, InputError
+    from core.errors import OUT_OF_MEMORY, FunctionError, InputError
     from gftui.cli.commands import gftui
 
     words = list(map(_unmistakable, sys.argv[1:] if arguments is None else arguments))
@@ -35,9 +36,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout = io.StringIO()  # or Python would try the write again as it exits
         return 1 if isinstance(error, BrokenPipeError) else _complain(str(error), 1)
     except MemoryError:
-        return _complain("This does not fit in memory. Use fewer runs, iterations or variables.", 2)
+        return _complain(OUT_OF_MEMORY, 2)
     except click.Abort:
-        return _complain("Interrupted.", 128 + signal.SIGINT)
+        return _complain("Interrupted.", INTERRUPTED)
     finally:
         gc.enable()
 

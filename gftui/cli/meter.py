@@ -14,7 +14,6 @@ from gftui.wording import printable, tally
 
 T = TypeVar("T")
 
-INTERRUPTED = 130  # the exit code, as shells have it
 _MANY_CALLS = 5000
 _TERMINAL_SECONDS, _LOG_SECONDS = 0.5, 5.0
 

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.segment import Segment, Segments
 
 from core.experiment import Experiment
-from gftui.cli.meter import INTERRUPTED
+from gftui.cli import INTERRUPTED
 from gftui.cli.opening import Arguments, path_of
 from gftui.export import check_export, export
 from gftui.plot.numbers import strict_json

@@ -11,8 +11,8 @@ from core.notation import counted
 from core.result import Result
 from core.solvers.protocol import Status
 from gftui import jobs
-from gftui.cli import output
-from gftui.cli.meter import INTERRUPTED, Meter
+from gftui.cli import INTERRUPTED, output
+from gftui.cli.meter import Meter
 from gftui.cli.opening import Arguments, opened, save_if_asked
 from gftui.cli.report import bare_fields, fields_of, summary_of
 from gftui.plot.numbers import strict_json

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from core.experiment import Experiment
 from core.sweep import Grid, Map, grid_for
-from gftui.cli import output
-from gftui.cli.meter import INTERRUPTED, Meter
+from gftui.cli import INTERRUPTED, output
+from gftui.cli.meter import Meter
 from gftui.cli.opening import Arguments, opened, save_if_asked
 from gftui.parsing import as_count, as_range
 from gftui.plot.numbers import strict_json

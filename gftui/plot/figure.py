@@ -25,7 +25,7 @@ _COLOURS = dict(zip(SERIES, _OKABE_ITO, strict=True)) | {
 }
 _GREY = "#555555"
 _LINES = {"solid": "-", "dashed": "--", "dotted": ":", "sparse": ":", "points": "none"}
-_SYMBOLS = {"◆": "D", "✚": "P", "▸": ">"}
+_SYMBOLS = {"◆": "D", "✚": "P"}
 _MANY_POINTS = 5000  # drawn as an image, even in a vector figure
 
 
