@@ -25,7 +25,7 @@ from core.evaluation.executor import RequestExecutor, needs_executor
 from core.evaluation.ledger import Ledger
 from core.evaluation.options import CallOptions
 from core.evaluation.repeats import Call
-from core.model.arrays import Array, Cost, Rows
+from core.model.arrays import Array, OfOutputs, Rows
 from core.model.errors import Cancelled, FunctionError, OutOfBudget
 from core.model.problem import FunctionWarning
 
@@ -60,7 +60,7 @@ class _Work:
 class Calls(Ledger):
     """The cost of a black box. It takes points as columns, and gives NaN where a call fails.
 
-    `cost_of` makes costs from the target's outputs, of shape (m, ...). Without it, one output is the cost.
+    `cost_of` makes costs from points and the target's outputs. Without it, one output is the cost.
     """
 
     def __init__(
@@ -69,7 +69,7 @@ class Calls(Ledger):
         names: tuple[str, ...],
         identify: Callable[[], Identity],
         options: CallOptions,
-        cost_of: Cost | None = None,
+        cost_of: OfOutputs | None = None,
     ) -> None:
         self.is_program = target.is_program
         self.jobs = options.jobs

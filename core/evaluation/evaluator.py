@@ -108,7 +108,7 @@ class Evaluator:
         self.spend(points.shape[1])
         points = self.variables.clip(points)
         outputs = self._with_noise(problem.outputs(points))
-        self._note(points, problem.cost_of(outputs))
+        self._note(points, problem.cost_of(points, outputs))
         return outputs
 
     def costs_inside(self, points: Array) -> Array:

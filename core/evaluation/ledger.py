@@ -14,7 +14,7 @@ import numpy as np
 
 from core.evaluation.backends.target import Reply
 from core.evaluation.options import CallOptions
-from core.model.arrays import Array, Cost, Rows
+from core.model.arrays import Array, OfOutputs, Rows
 from core.model.errors import FunctionError, InputError
 from core.model.problem import FunctionWarning
 
@@ -38,7 +38,9 @@ _Answered = tuple[Sequence[int], Array, Rows | None, Reply, list[float]]  # as f
 class Ledger:
     """The public attributes can be read from any thread."""
 
-    def __init__(self, names: tuple[str, ...], m: int, cost_of: Cost | None, timeout: float | None) -> None:
+    def __init__(
+        self, names: tuple[str, ...], m: int, cost_of: OfOutputs | None, timeout: float | None
+    ) -> None:
         self.made = 0  # calls answered, replayed ones included
         self.replayed = 0
         self.repeated = 0
@@ -165,7 +167,7 @@ class Ledger:
         if self._cost_of:
             outputs = np.reshape(reply.outputs, (-1, self._m)).T
             with np.errstate(all="ignore"):
-                made = self._cost_of(outputs)
+                made = self._cost_of(points.T, outputs)
             costs = np.where(np.isfinite(made) & np.isfinite(outputs[0]), made, nan).tolist()
         self.made += len(costs)
         self._seconds = PACE_DECAY * self._seconds + reply.seconds

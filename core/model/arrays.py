@@ -16,6 +16,7 @@ Array = NDArray[np.float64]
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Cost = Callable[[Array], Array]
+OfOutputs = Callable[[Array, Array], Array]  # of points, and of their outputs, of shape (m, ...)
 
 EPSILON = sys.float_info.epsilon
 COST_ROUNDING = 64 * EPSILON  # relative: a cost that is lower by less is the same cost

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
-from core.model.arrays import Array, Cost, Rows
+from core.model.arrays import Array, Cost, OfOutputs, Rows
 from core.model.errors import InputError, OutOfBudget
 from core.model.fit import Fit
 
@@ -85,7 +85,9 @@ class Problem:
     minimiser: Array | None = None
     samples: Samples | None = None
     outputs: Cost | None = None  # shape (m, ...), where the cost is made from several
-    cost_of: Cost | None = None  # from those outputs
+    output_names: tuple[str, ...] = ()
+    cost_of: OfOutputs | None = None
+    residuals_of: OfOutputs | None = None  # where the cost is the sum of their squares
     fit: Fit | None = None  # for a model fitted to data
     rows_left_out: tuple[int, ...] = ()  # of its data, for their gaps
     data_notes: tuple[str, ...] = ()  # what was assumed in reading them

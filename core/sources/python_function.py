@@ -17,7 +17,7 @@ from core.evaluation.backends.function import Function, sample_count
 from core.evaluation.backends.in_process import InProcess, pickled
 from core.evaluation.backends.target import Target
 from core.evaluation.options import DEFAULT_OPTIONS
-from core.model.arrays import Array, Cost
+from core.model.arrays import Array, OfOutputs
 from core.model.errors import InputError
 from core.model.problem import Problem, Samples, default_names
 
@@ -35,7 +35,7 @@ def function_problem(
     vectorized: bool = False,
     samples: int | Sequence[Any] | np.ndarray[Any, Any] | None = None,
     outputs: int | tuple[str, ...] | None = None,
-    cost_of: Cost | None = None,
+    cost_of: OfOutputs | None = None,
     options: CallOptions = DEFAULT_OPTIONS,
 ) -> Problem:
     """`f` takes one point, or points as rows if it is vectorized.
@@ -44,7 +44,7 @@ def function_problem(
     `samples` is a count, and otherwise those rows of `samples`.
 
     With `outputs`, a count m or m names, f returns m numbers for a point. `cost_of` makes the costs from
-    an array of them, of shape (m, ...), in this process.
+    points and their outputs, in this process.
     """
     if not callable(f):
         raise InputError(f"The function must be callable, not of type {type(f).__name__}.")
@@ -64,7 +64,10 @@ def function_problem(
     target = _target(Function(f, vectorized, samples, m or 1), name, options)
     calls = Calls(target, names, identify, options, cost_of)
     problem = _problem(name, name, start, names, count, calls)
-    return replace(problem, outputs=calls.outputs, cost_of=cost_of, takes_complex=False) if m else problem
+    if not m:
+        return problem
+    named = output_names or ()
+    return replace(problem, outputs=calls.outputs, output_names=named, cost_of=cost_of, takes_complex=False)
 
 
 def file_problem(

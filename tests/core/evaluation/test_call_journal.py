@@ -62,7 +62,7 @@ def test_version_2_is_read_and_written_as_in_its_fixture(boxes):
     def lines(path):
         return [json.loads(line) | {"seconds": 0, "code": 0} for line in path.read_text().splitlines()]
 
-    settings = {"outputs": ("drag", "lift"), "cost_of": lambda y: y[0] / y[1]}
+    settings = {"outputs": ("drag", "lift"), "cost_of": lambda x, y: y[0] / y[1]}
     written(boxes, pipe, **settings)
     assert lines(JOURNAL) == lines(FIXTURES / "journal-v2.jsonl")
     JOURNAL.write_bytes((FIXTURES / "journal-v2.jsonl").read_bytes())
@@ -73,11 +73,15 @@ def test_version_2_is_read_and_written_as_in_its_fixture(boxes):
 
 
 def test_stored_outputs_serve_another_cost_but_not_other_outputs(boxes):
-    written(boxes, pipe, outputs=2, cost_of=lambda y: y[0])
-    for other in ({}, {"outputs": 3, "cost_of": sum}, {"outputs": ("a", "b"), "cost_of": sum}):
+    written(boxes, pipe, outputs=2, cost_of=lambda x, y: y[0])
+    for other in (
+        {},
+        {"outputs": 3, "cost_of": lambda x, y: sum(y)},
+        {"outputs": ("a", "b"), "cost_of": lambda x, y: sum(y)},
+    ):
         with pytest.raises(InputError, match="another problem: it has output"):
             boxes.function(pipe, resume=JOURNAL, **other)
-    calls = boxes.function(pipe, resume=JOURNAL, outputs=2, cost_of=lambda y: y[1]).black_box
+    calls = boxes.function(pipe, resume=JOURNAL, outputs=2, cost_of=lambda x, y: y[1]).black_box
     assert (calls(POINTS[:, 0]), calls.replayed) == (2, 1)
 
 

@@ -61,7 +61,7 @@ def test_the_cost_is_made_from_several_outputs(boxes, way, vectorized):
         a, b = x.T
         return np.array([a + b, a * b, np.where(a > 1, np.inf, b)]).T
 
-    problem = boxes.function(f, vectorized=vectorized, outputs=3, cost_of=lambda y: y[0] - y[1], **way)
+    problem = boxes.function(f, vectorized=vectorized, outputs=3, cost_of=lambda x, y: y[0] - y[1], **way)
     a, b = np.where(POINTS[0] > 1, np.nan, POINTS)
     np.testing.assert_array_equal(problem.outputs(POINTS), [a + b, a * b, b])
     np.testing.assert_array_equal(problem.cost(POINTS), a + b - a * b)
@@ -74,7 +74,11 @@ def test_the_cost_is_made_from_several_outputs(boxes, way, vectorized):
 @pytest.mark.parametrize("m", [1, 3, 10_000])
 def test_a_crash_costs_one_point_whatever_the_number_of_outputs(boxes, m):
     problem = boxes.function(
-        lambda x: os._exit(1) if x[0] == 7 else np.full(m, x[0]), n=1, outputs=m, cost_of=sum, isolate=True
+        lambda x: os._exit(1) if x[0] == 7 else np.full(m, x[0]),
+        n=1,
+        outputs=m,
+        cost_of=lambda x, y: sum(y),
+        isolate=True,
     )
     values = np.arange(12.0)
     expected = np.tile(np.where(values == 7, np.nan, values), (m, 1))
@@ -86,7 +90,9 @@ def test_a_crash_costs_one_point_whatever_the_number_of_outputs(boxes, m):
 )
 def test_the_wrong_number_of_outputs_is_an_error(boxes, vectorized, said):
     with pytest.raises(FunctionError, match=said):
-        boxes.function(lambda x: x, vectorized=vectorized, outputs=3, cost_of=sum).cost(POINTS)
+        boxes.function(lambda x: x, vectorized=vectorized, outputs=3, cost_of=lambda x, y: sum(y)).cost(
+            POINTS
+        )
 
 
 def test_the_function_runs_under_the_error_state_of_its_caller(boxes, way):
