@@ -34,6 +34,13 @@ class Layer(NamedTuple):
     joined: tuple[bool, ...]
 
 
+class _SharedMarker(plotext.marker):  # type: ignore[misc]
+    """plotext copies a marker for each point, although its kernel then takes a copy of its own."""
+
+    def __copy__(self) -> "_SharedMarker":
+        return self
+
+
 def draw(curves: Sequence[tuple[Ink, Dots]], columns: int, rows: int, markers: Markers) -> Picture:
     """The curves alone. The picture is shared: do not change it."""
     across, down = DOTS_PER_CELL[markers]
@@ -48,12 +55,13 @@ def draw(curves: Sequence[tuple[Ink, Dots]], columns: int, rows: int, markers: M
 @lru_cache(maxsize=16)
 def _drawn(layers: tuple[Layer, ...], columns: int, rows: int, markers: Markers) -> Picture:
     across, down = DOTS_PER_CELL[markers]
-    figure = _figure(columns, rows, (columns * across, ()), (rows * down, ()))
-    figure.axes(False)
+    figure = _figure(columns, rows, (columns * across, ()), (rows * down, ()), axes=False)
     for ink, x, y, joined in layers:
         shape = {"braille": "braille", "block": "hd", "ascii": ascii_marker(ink)}[markers]
-        marker = plotext.marker(shape, plotext.pixel(_FIRST_CODE + ink))
+        marker = _SharedMarker(shape, plotext.pixel(_FIRST_CODE + ink))
         signal = figure.signal(list(x), list(y), marker=marker)
+        # Half of plotext's time would go to listing each point's colour, for curves that have none.
+        signal._get_unique_pixels = list
         if any(joined):
             signal.lines()
             for index in (index for index, join in enumerate(joined) if not join):
@@ -66,18 +74,19 @@ def _drawn(layers: tuple[Layer, ...], columns: int, rows: int, markers: Markers)
 def frame(columns: int, rows: int, x_ticks: Ticks, y_ticks: Ticks) -> Picture:
     """The axes round a canvas of this size, whose y labels are all of one width. The picture is shared."""
     width, height = columns + 2 + len(y_ticks[0][1]), rows + 3
-    figure = _figure(width, height, (columns, x_ticks), (rows, y_ticks))
+    figure = _figure(width, height, (columns, x_ticks), (rows, y_ticks), axes=True)
     picture = _read(figure.build().string(), width, height)
     is_line = (picture.chars >= ord("─")) & (picture.chars <= ord("╿"))
     picture.ink[...] = np.where(is_line, Ink.FAINT, Ink.MUTED)
     return picture
 
 
-def _figure(width: int, height: int, *rulers: tuple[int, Ticks]) -> "plotext.figure":
+def _figure(width: int, height: int, *rulers: tuple[int, Ticks], axes: bool) -> "plotext.figure":
     figure = _FIGURE
-    figure.clear()
+    figure.clear.data()  # all else that is ever set is set again here
     figure.plot_size(width, height)
     figure.canvas("default")
+    figure.axes(axes)
     for name, (steps, ticks) in zip("xy", rulers, strict=True):
         ruler = figure.ruler(name).lim(-0.5, steps - 0.5).alignment(lim="edge")
         ruler.ticks([at for at, _ in ticks], [label for _, label in ticks])
