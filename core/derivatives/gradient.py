@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.derivatives.accuracy import DerivativeStatus, PartialDerivative
+from core.derivatives.lockstep import in_lockstep
 from core.derivatives.partial import partial_derivative
 from core.derivatives.section import Section
 from core.evaluation.evaluator import Evaluator
 from core.model.arrays import Array
-from core.model.errors import FunctionError, OutOfBudget
+from core.model.errors import FunctionError
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,23 +45,8 @@ def gradient(evaluator: Evaluator, x: Array) -> Gradient:
 
 
 def _run(evaluator: Evaluator, x: Array, sections: list[Section]) -> list[PartialDerivative]:
-    searches = [partial_derivative(section) for section in sections]
-    slopes: dict[int, PartialDerivative] = {}
-    replies: dict[int, list[float] | None] = dict.fromkeys(range(len(searches)))
-    while replies:
-        requests: dict[int, list[float]] = {}
-        values: list[float] = []
-        for i, reply in replies.items():
-            try:
-                request = next(searches[i]) if reply is None else searches[i].send(reply)
-                if len(values) + len(request) > evaluator.left:
-                    searches[i].throw(OutOfBudget())
-            except StopIteration as finished:
-                slopes[i] = finished.value
-            else:
-                requests[i] = request
-                values += request
-        axes = np.array([i for i, request in requests.items() for _ in request], np.intp)
-        costs = iter(evaluator.costs_along_axes(x, axes, np.array(values)).tolist())
-        replies = {i: [next(costs) for _ in request] for i, request in requests.items()}
-    return [slopes[i] for i in range(len(searches))]
+    def costs(axes: list[int], values: list[float]) -> list[float]:
+        found: list[float] = evaluator.costs_along_axes(x, np.array(axes, np.intp), np.array(values)).tolist()
+        return found
+
+    return in_lockstep([partial_derivative(section) for section in sections], costs, evaluator)

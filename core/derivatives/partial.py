@@ -21,10 +21,10 @@ _POWERS = [twentieths / 20 for twentieths in range(1, 19)]  # of the step, for a
 _POWER_SPACING = 5  # the ratio of steps that tells those powers apart
 
 
-def partial_derivative(section: Section) -> Probing[PartialDerivative]:
-    noise = None
+def partial_derivative(section: Section, noise: LocalNoise | None = None) -> Probing[PartialDerivative]:
+    """If the noise is given, the section must hold a first, small step."""
     try:
-        noise = yield from find_noise(section)
+        noise = noise or (yield from find_noise(section))
         central, estimate = yield from extrapolate(section, BOTH, noise)
         noise = central.noise
         if estimate and not _looks_kinked(central.rows()) and not _is_cramped(section, estimate):

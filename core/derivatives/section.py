@@ -34,6 +34,7 @@ class Section:
         self.rises: dict[float, float] = {0.0: 0.0}  # f(x + offset) − f(x), by offset
         self.costs = {0.0: cost}  # f(x + offset), whose digits a rise from a far larger f(x) has lost
         self.failures: set[float] = set()  # offsets at which f has no value
+        self.tolerance = 0.0  # an error bar, relative to the slope, at which the search for steps ends early
 
     def snap(self, step: float) -> float:
         """The nearest step that can be added to x, and taken from it, without rounding."""

@@ -40,7 +40,7 @@ def search_steps(tableau: Tableau) -> Probing[Extrapolation | None]:
     section, sides = tableau.section, tableau.sides
     tried: set[float] = set()
     retries = _RETRIES
-    while len(tried) < _MAX_STEPS and (step := _next_step(tableau, tried)):
+    while len(tried) < _MAX_STEPS and not _is_enough(tableau) and (step := _next_step(tableau, tried)):
         tried.add(step)
         found = yield from section.probe(side * step for side in sides)
         if len(found) < len(sides) and retries:
@@ -57,6 +57,12 @@ def asymptotic_rows(rows: list[Difference], central: bool) -> list[Difference]:
         if seen > _NONLINEAR or upper.step > _OVERSHOOT * best:
             return rows[:count]
     return rows
+
+
+def _is_enough(tableau: Tableau) -> bool:
+    tolerance = tableau.section.tolerance
+    best = tableau.best(tableau.rows()) if tolerance else None
+    return best is not None and best.error <= tolerance * best.top.steepness
 
 
 def _next_step(tableau: Tableau, tried: set[float]) -> float | None:

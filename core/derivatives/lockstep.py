@@ -1,0 +1,41 @@
+"""Advance many searches together, so that each round's probes reach the function as one batch."""
+
+from collections.abc import Callable, Generator, Sequence
+from typing import TypeVar
+
+from core.evaluation.evaluator import Evaluator
+from core.model.errors import OutOfBudget
+
+Probe = TypeVar("Probe")
+Reply = TypeVar("Reply")
+Found = TypeVar("Found")
+
+
+def in_lockstep(
+    searches: Sequence[Generator[list[Probe], list[Reply], Found]],
+    evaluate: Callable[[list[int], list[Probe]], Sequence[Reply]],
+    evaluator: Evaluator,
+) -> list[Found]:
+    """What each search returns. `evaluate` gets a round's probes, after the number of each one's search.
+
+    A search whose probes do not fit the budget has `OutOfBudget` thrown into it, and must then return.
+    """
+    found: dict[int, Found] = {}
+    replies: dict[int, list[Reply] | None] = dict.fromkeys(range(len(searches)))
+    while replies:
+        requests: dict[int, list[Probe]] = {}
+        probes: list[Probe] = []
+        for i, reply in replies.items():
+            try:
+                request = next(searches[i]) if reply is None else searches[i].send(reply)
+                if len(probes) + len(request) > evaluator.left:
+                    searches[i].throw(OutOfBudget())
+            except StopIteration as finished:
+                found[i] = finished.value
+            else:
+                requests[i] = request
+                probes += request
+        askers = [i for i, request in requests.items() for _ in request]
+        answers = iter(evaluate(askers, probes) if probes else ())
+        replies = {i: [next(answers) for _ in request] for i, request in requests.items()}
+    return [found[i] for i in range(len(searches))]
