@@ -29,7 +29,7 @@ from core.model.verdict import Status
 from core.solve import solve
 from core.sources.python_function import function_problem
 from gftui.messages.verdicts import explain
-from gftui.session.parsing import as_range
+from gftui.session.parsing import as_flag, as_range
 from gftui.session.settings import RUN_SETTINGS, configured, descent_only
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class Minimum:
 
     @property
     def success(self) -> bool:
-        """True only with evidence of a minimum."""
+        """True only with evidence of a minimum, or on reaching a `target`."""
         return self.status == "converged"
 
 
@@ -153,6 +153,7 @@ def minimize(
     timeout: float | None = None,
     journal: File | None = None,
     resume: File | None = None,
+    maximize: bool = False,
     **settings: Any,
 ) -> Minimum:
     """Minimise f(x, *args) from x0, without derivatives.
@@ -167,7 +168,8 @@ def minimize(
         samples: f is f(x, batch), a mean of losses over these samples, or over this many row numbers.
         timeout: seconds for one call, after which it has failed.
         journal, resume: a new file that records every call, or one to replay and continue.
-        settings: `rule`, `delta`, `alpha`, `iters`, `batch` and the others of the command line.
+        maximize: find the highest value of f.
+        settings: `target`, `log`, `rule`, `delta`, `alpha`, `iters` and the others of the command line.
 
     >>> import gftui
     >>> found = gftui.minimize(lambda x: round((x[0] - 2) ** 2, 6), [0])
@@ -175,7 +177,7 @@ def minimize(
     ([2.0], True)
     """
     options = CallOptions(executor=executor, timeout=timeout, journal=_path(journal), resume=_path(resume))
-    settings |= {"method": method, "budget": budget, "bounds": bounds, "seed": seed}
+    settings |= {"method": method, "budget": budget, "bounds": bounds, "seed": seed, "maximize": maximize}
     with _experiment(f, x0, args, vectorized, samples, options, settings) as experiment:
         if not experiment.is_descent and (ignored := descent_only(settings)):
             warnings.warn(
@@ -273,6 +275,8 @@ def _experiment(
         _WithArgs(f, extra) if extra else f, start, vectorized=vectorized, samples=samples, options=options
     )
     with closing(problem):
+        if as_flag(settings.pop("maximize", False)):
+            problem = problem.maximised()
         settings["bounds"] = _pairs(settings.get("bounds"), problem.n)
         given = {name: value for name, value in settings.items() if value is not None}
         experiment = configured(problem, given | {"start": start} if "bounds" in given else given)
@@ -345,9 +349,10 @@ def _solve_with(callback: UserFunction, experiment: Experiment) -> Result:
         nonlocal history, count
         if count == len(history):
             history = np.resize(history, 2 * count)
-        history[count], count = step.cost, count + 1
+        value = experiment.problem.signed(step.cost)
+        history[count], count = value, count + 1
         calls, costs = _calls_made(experiment), history[:count]
-        so_far = Minimum(step.x, step.cost, calls, count - 1, "unfinished", "Running.", costs, "improving")
+        so_far = Minimum(step.x, value, calls, count - 1, "unfinished", "Running.", costs, "improving")
         try:
             if so_far.nit and wants_result:
                 in_callers_context(callback, intermediate_result=so_far)
@@ -376,7 +381,7 @@ def _failures(experiment: Experiment) -> dict[str, Any]:
 
 
 def minimum_of(result: Result) -> Minimum:
-    fun, verdict = result.cost if math.isfinite(result.cost) else math.nan, result.verdict
+    fun, verdict = result.value if math.isfinite(result.cost) else math.nan, result.verdict
     costly = result.experiment.problem.costly
     calls = _calls_made(result.experiment) if costly else result.evaluations
     counts, message = (calls, result.iterations), str(explain(result, "python"))
@@ -387,7 +392,7 @@ def minimum_of(result: Result) -> Minimum:
         *counts,
         verdict.status,
         message,
-        result.mean,
+        result.experiment.problem.signed(result.mean),
         str(verdict.reason),
         advised,
         **(_failures(result.experiment) if costly else {}),

@@ -12,6 +12,7 @@ from core.model.arrays import Array
 from core.model.experiment import Experiment
 from core.model.notation import ALPHA_RUNGS, round_down
 from core.model.problem import Problem, Unsuitable
+from core.model.standard_form import standard_form
 
 # The entries of each differ, to miss a kink along x = y too.
 _OTHER_STARTS = ((2, 3, 4, 5, 6), (0.5, 0.3, 0.7), (-2, -3, -1.5), (10, 13, 17))
@@ -46,6 +47,7 @@ def with_suitable_start(experiment: Experiment) -> Problem:
 
 def default_alpha(experiment: Experiment) -> float:
     """Safe at the start and at the minimum. At a kink none is, so there it keeps the bounce small."""
+    experiment = standard_form(experiment)
     problem = experiment.problem
     alpha = safe_alpha(problem, experiment.x0)
     lowest = None if problem.fit else lowest_point_of(replace(experiment, bounds=None))[0]
@@ -66,6 +68,7 @@ def alpha_for_method(experiment: Experiment) -> float:
     distribution = method.distribution if isinstance(method, Differences) else None
     if distribution is None or distribution.unit or RULES[experiment.rule.name].normalised:
         return alpha
+    experiment = standard_form(experiment)
     with np.errstate(all="ignore"):
         stable = stable_alpha(replace(experiment, rule=RULES["constant"]), experiment.x0)
     # With no curvature to go by, α is taken to be half of what the gradient would allow.

@@ -20,6 +20,7 @@ from core.model.arrays import COST_ROUNDING, Array
 from core.model.experiment import Experiment
 from core.model.problem import Problem
 from core.model.result import Result, Step, has_diverged
+from core.model.standard_form import LogScale, standard_form
 from core.model.verdict import Evidence, Reason, Verdict
 
 TOLERANCE = 1e-6  # of the cost, or of its fall from the start where that is below 1
@@ -220,8 +221,10 @@ def lowest_point_of(experiment: Experiment) -> tuple[Array | None, float | None]
     problem, known = experiment.problem, experiment.known_minimum
     if problem.costly or (known is not None and known == problem.minimum):
         return problem.minimiser, known
-    found = _bottom_from(problem, experiment.start, experiment.bounds)
-    return (None, known) if found is None else (found.x, found.cost if known is None else known)
+    standard = standard_form(experiment)
+    if (found := _bottom_from(standard.problem, standard.start, standard.bounds)) is None:
+        return None, known
+    return LogScale.of(experiment).values(found.x), found.cost if known is None else known
 
 
 @lru_cache(maxsize=16)

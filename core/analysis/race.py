@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from core.analysis.tuning import alpha_trial_calls, measure, shared_delta, tune_alpha
+from core.analysis.tuning import alpha_trial_calls, measure_stepped, shared_delta, tune_alpha
 from core.derivatives import GRADIENT_CALLS
 from core.methods.descent.estimators import Differences
 from core.model.experiment import MAX_ITERS, Experiment
@@ -47,7 +47,7 @@ def best_alpha(experiment: Experiment, tick: Callable[[], None]) -> float:
     A black box gets one range, so that the price is known.
     """
     if experiment.delta == "auto" and isinstance(experiment.method, Differences):
-        delta = shared_delta(measure(experiment, experiment.x0), experiment.method)
+        delta = shared_delta(measure_stepped(experiment), experiment.method)
         experiment = replace(experiment, delta=delta)
     for _ in range(1 if experiment.problem.costly else _MOST_TRIALS):
         found = tune_alpha(experiment, tick)

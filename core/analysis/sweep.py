@@ -14,6 +14,7 @@ from core.model.errors import InputError
 from core.model.experiment import Experiment
 from core.model.progress import Progress, quiet
 from core.model.result import has_diverged
+from core.model.standard_form import standard_form
 
 SIZE, BLACK_BOX_SIZE, MAX_SIZE = 32, 6, 256
 _BATCH_NUMBERS = 25_600  # coordinates in one batch of cells: what stays in cache
@@ -96,6 +97,7 @@ def final_costs(
 
     A run's final cost is the worst of its last `tail`.
     """
+    experiment = standard_form(experiment)
     black_box = experiment.problem.costly  # its costs are recorded, to work round failed calls
     costs = np.full(experiment.plan.runs * len(alphas), np.nan)
     worst, tail_begins = np.full(len(costs), -np.inf), experiment.plan.steps + 1 - tail

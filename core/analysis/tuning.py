@@ -17,6 +17,7 @@ from core.model.experiment import Experiment
 from core.model.notation import ALPHA_RUNGS, DELTA_RUNGS, ladder, round_down
 from core.model.progress import Progress, quiet
 from core.model.result import Result
+from core.model.standard_form import in_logs
 
 if TYPE_CHECKING:
     from core.derivatives.gradient import Gradient
@@ -42,6 +43,12 @@ def measure(experiment: Experiment, x: Array, budget: int | None = None) -> "Gra
     from core.derivatives.gradient import gradient  # kept off the explorer's way to its first plot
 
     return gradient(Evaluator(experiment, budget), x)
+
+
+def measure_stepped(experiment: Experiment) -> "Gradient":
+    """At the start, along the coordinates that δ is a step in."""
+    stepped = in_logs(experiment)
+    return measure(stepped, stepped.x0)
 
 
 def _own_deltas(measured: "Gradient", estimator: Differences) -> Array:
@@ -124,7 +131,7 @@ def tune(experiment: Experiment, progress: Progress[Tuned] = quiet) -> Tuned:
     """δ from the noise and curvature measured at the start, then the α that ends lowest with it."""
     unchanged, noise = Tuned(experiment), None
     if isinstance(experiment.method, Differences):
-        measured = measure(experiment, experiment.x0)
+        measured = measure_stepped(experiment)
         delta = round_down(1.5 * shared_delta(measured, experiment.method), DELTA_RUNGS)  # the nearest rung
         experiment, noise = replace(experiment, delta=delta), float(measured.noise.max())
     if not experiment.uses("alpha"):

@@ -52,6 +52,7 @@ class Ledger:
         self.spare: int | None = None
         self.last_failure: str | None = None
         self.seconds_per_call: float | None = None
+        self.maximize = False
         self.best: tuple[float, Array] | None = None  # over all samples, never a mini-batch
         self.journal_path: Path | None = None
         self._names, self._m, self._cost_of = names, m, cost_of
@@ -180,12 +181,14 @@ class Ledger:
                 self.exceptions = self.exceptions | {raised[1]: self.exceptions.get(raised[1], 0) + 1}
         if failures or self._cost_of:
             ranked = [inf if isnan(cost) else cost for cost in costs]
+        if self.maximize:
+            ranked = [inf if isnan(cost) else -cost for cost in costs]
         lowest = min(ranked)
         if lowest <= self._best_rank[0] and batch is None and lowest < inf and points.dtype.kind != "c":
             i = ranked.index(lowest)
             if (lowest, numbers[i]) < self._best_rank:  # a tie goes to the call asked for first
                 self._best_rank = lowest, numbers[i]
-                self.best = lowest, points[i].copy()
+                self.best = costs[i], points[i].copy()
         return costs
 
     def _wait_for_journal(self, waiting: list[_Answered], finished: _Answered) -> None:

@@ -9,6 +9,7 @@ from core.evaluation import draws
 from core.evaluation.evaluator import Evaluator
 from core.methods.recorder import PATH_NUMBERS, Block, Recorder, Series
 from core.methods.solver import Solver, Task, Watch
+from core.methods.target import confirmed_cost
 from core.model.arrays import Array
 from core.model.errors import FunctionError
 from core.model.experiment import Experiment
@@ -25,6 +26,7 @@ class Driver:
         self.calls: list[list[int]] = []  # by run and iteration
         self.unrecorded: list[Step] = []  # a step takes less time than recording it alone would
         self.end = Step(experiment.x0, math.nan)
+        self.on_target = 0  # runs
         self.delta: Array | None = None  # the first run's latest
 
     def run(self, solver: Solver) -> Evidence:
@@ -41,8 +43,11 @@ class Driver:
         most = math.inf if experiment.iters is None else experiment.iters
 
         def report(step: Step) -> None:
+            nonlocal most
             if len(calls) <= most:
                 self._add(step)
+                if self._reaches_target():
+                    most = -1
             if len(calls) > most:
                 evaluator.exhaust()
 
@@ -55,10 +60,19 @@ class Driver:
             return Evidence(self.end.x, self.end.cost)
         if not np.array_equal(evidence.x, self.end.x):
             self._add(Step(evidence.x, evidence.cost, self.end.delta))
+            self._reaches_target()
         elif experiment.problem.costly or not experiment.noise:  # the cost may since have been averaged
             self._flush()
             self.recorder.end_costs[index] = evidence.cost
         return evidence
+
+    def _reaches_target(self) -> bool:
+        cost = confirmed_cost(self.evaluators[-1], self.end.x, self.end.cost, self.experiment.target)
+        if cost is not None:
+            self._flush()
+            self.recorder.end_costs[len(self.calls) - 1] = cost
+            self.on_target += 1
+        return cost is not None
 
     def _add(self, step: Step) -> None:
         experiment, first_run = self.experiment, len(self.calls) == 1

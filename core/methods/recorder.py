@@ -27,6 +27,12 @@ class Block:
     blown: Mask  # (entries, lanes); a lane ends at its first True
     details: Mapping[str, Series] = field(default_factory=dict)  # fields of `Iterates`, as `points`
 
+    def up_to(self, entry: int) -> "Block":
+        kept = slice(entry + 1)
+        costs = None if self.costs is None else self.costs[kept]
+        details = {name: series[kept] for name, series in self.details.items()}
+        return Block(self.first, self.lanes, self.points[kept], costs, self.blown[kept], details)
+
 
 class Recorder:
     """Lanes may advance together or in turn. One that has ended keeps its cost, unless it blew up."""

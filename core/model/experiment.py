@@ -30,7 +30,7 @@ _MANY_SAMPLES = 20_000  # past this, recording the full cost of 25 runs is no lo
 class Domain(NamedTuple):
     """The values that a setting may take."""
 
-    kind: Literal["name", "number", "delta", "count", "point", "ranges"]
+    kind: Literal["name", "number", "delta", "count", "point", "ranges", "names"]
     words: str = ""
     holds: Callable[[Any], bool] = lambda value: True
 
@@ -105,6 +105,9 @@ class Experiment:
     bounds: tuple[tuple[float, float], ...] | None = setting(
         None, Domain("ranges"), "As in 0:1,2: or a=0:1,b=2:. No call is made outside them."
     )
+    log: tuple[str, ...] | None = setting(
+        None, Domain("names"), "Positive variables to step and draw on a log scale, as in R1,R2; or all."
+    )
     delta: float | Literal["auto"] = setting(
         1e-3, _DELTA, "The step of a difference, or auto. Default: {}.", "δ", "delta", portable=True
     )
@@ -147,6 +150,7 @@ class Experiment:
         None, _POSITIVE, "How near a minimum's cost is near enough. Default: 1e-6, or less for small costs."
     )
     minimum: float | None = setting(None, _FINITE, "The lowest cost, if you know it. Rule polyak needs it.")
+    target: float | None = setting(None, _FINITE, "Stop once the cost is as good as this.", "F")
 
     def __post_init__(self) -> None:
         for name, (domain, _, symbol, *_) in DEFINITIONS.items():
@@ -155,6 +159,7 @@ class Experiment:
                 shown = f"{value:g}" if isinstance(value, float) else f"{value:,}"
                 raise InputError(f"{label} must be {domain.words}, not {shown}.")
         self._check_start()
+        self._check_log()
         if self.batch is not None and self.problem.samples is None:
             raise InputError("batch needs a cost that is a mean of losses, such as toy-net or a fit to data.")
         if self.uses("minimum") and self.known_minimum is None:
@@ -188,10 +193,13 @@ class Experiment:
 
     @cached_property
     def known_minimum(self) -> float | None:
-        if self.minimum is not None or self.bounds is None:
-            return self.problem.minimum if self.minimum is None else self.minimum
+        if self.minimum is not None:
+            return self.problem.signed(self.minimum)
+        if self.bounds is None and not self.log:
+            return self.problem.minimum
         at = self.problem.minimiser
-        return self.problem.minimum if at is not None and (self.variables.clip(at) == at).all() else None
+        inside = at is not None and (self.variables.clip(at) == at).all() and not self._not_positive(at)
+        return self.problem.minimum if inside else None
 
     @property
     def batch_size(self) -> int | None:
@@ -224,6 +232,22 @@ class Experiment:
         """Without noise. On a black box this is a call."""
         with np.errstate(all="ignore"):
             return float(self.problem.cost(self.x0[:, None])[0])
+
+    def _not_positive(self, x: Array) -> list[str]:
+        """Among the variables on a log scale."""
+        logged = set(self.log or ())
+        return [
+            name for name, value in zip(self.problem.names, x, strict=True) if name in logged and value <= 0
+        ]
+
+    def _check_log(self) -> None:
+        if self.log and self.problem.fit:
+            raise InputError(
+                "log does not apply to a fit, which finds each parameter's scale by itself. "
+                f"To keep one positive, give bounds such as {self.log[0]}=0:."
+            )
+        if self.log and (names := self._not_positive(self.x0)):
+            raise InputError(f"{names[0]} is on a log scale, so it must start above 0.")
 
     def _check_start(self) -> None:
         names, n = self.problem.names, self.problem.n

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, TypeVar
 
 from core.model.arrays import Array, Cost, OfOutputs, Rows
 from core.model.errors import InputError, OutOfBudget
 from core.model.fit import Fit
 
 MAX_VARIABLES = 10_000
+Reals = TypeVar("Reals", float, Array)
 Unsuitable = Literal["minimum", "kink", "no slope", "no value"]
 
 
@@ -52,6 +53,7 @@ class BlackBox(Protocol):
     budget: int | None  # no call is made beyond it
     last_failure: str | None
     seconds_per_call: float | None
+    maximize: bool  # whether the best f is the highest
     best: tuple[float, Array] | None
     journal_path: Path | None
     jobs: int
@@ -92,6 +94,7 @@ class Problem:
     rows_left_out: tuple[int, ...] = ()  # of its data, for their gaps
     data_notes: tuple[str, ...] = ()  # what was assumed in reading them
     black_box: BlackBox | None = None
+    maximize: bool = False  # `cost` is still f here, and becomes −f in the standard form
     alpha: float | None = None  # a step size that suits it
     iters: int = 500
     ones_unsuitable: Unsuitable | None = None  # why a formula does not start at 1, 1, …
@@ -109,6 +112,18 @@ class Problem:
     def costly(self) -> bool:
         """Whether each call counts, so that none is to be made on speculation."""
         return self.black_box is not None
+
+    def signed(self, value: Reals) -> Reals:
+        """A cost as a value of f, or the reverse."""
+        return 0.0 - value if self.maximize else value
+
+    def maximised(self) -> "Problem":
+        if self.fit:
+            raise InputError("maximize does not apply to a fit, whose cost is its distance from the data.")
+        if self.black_box:
+            self.black_box.maximize = True
+        source = self.source and {**self.source, "maximize": True}
+        return replace(self, maximize=True, source=source, minimum=None, minimiser=None, residuals_of=None)
 
     @contextmanager
     def capped(self, budget: int | None) -> Iterator[None]:

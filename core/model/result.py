@@ -11,6 +11,7 @@ from core.model.experiment import Experiment
 from core.model.verdict import Reason, Status, Verdict
 
 STOPPED = Verdict("interrupted", Reason.STOPPED)
+ON_TARGET = Verdict("converged", Reason.TARGET)
 _FAR_ABOVE, _FAR_BELOW = (
     1e4,
     -1e20,
@@ -62,6 +63,11 @@ class Result:
     @property
     def cost(self) -> float:
         return float(self.end_costs[0])
+
+    @property
+    def value(self) -> float:
+        """f itself, of which the cost is the negative where it is maximised."""
+        return self.experiment.problem.signed(self.cost)
 
     @property
     def iterations(self) -> int:

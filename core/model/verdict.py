@@ -18,6 +18,7 @@ class Reason(StrEnum):
     GIVEN_MINIMUM = "given-minimum"
     LOCAL_MINIMUM = "local-minimum"
     HIGHER_MINIMUM = "higher-minimum"
+    TARGET = "target"
 
     FLAT = "flat"
     IDLE_VARIABLE = "idle-variable"

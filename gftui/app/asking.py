@@ -151,7 +151,15 @@ def edit_all(app: Controller, begun: Mapping[str, str] = {}) -> None:
     )
     blanks = {"runs": str(experiment.plan.runs), "dim": str(experiment.problem.n), "batch": "all"}
     blanks["iters"] = str(experiment.plan.steps) if experiment.is_descent else ""
-    order = ["problem", "command", *(n for n in RUN_SETTINGS if n not in OPTIONS), "dim", "set", "data"]
+    order = [
+        "problem",
+        "command",
+        *(n for n in RUN_SETTINGS if n not in OPTIONS),
+        "maximize",
+        "dim",
+        "set",
+        "data",
+    ]
     order += ["sigma", "loss", *TABLE_SETTINGS]
     fields = {n: FormField(typed(values.get(n)), blanks.get(n, ""), SETTINGS[n].help) for n in order}
 

@@ -107,9 +107,10 @@ class MainScreen(Screen[None], inherit_bindings=False):
         elif result and (state.cursor is not None or state.view in _ABOUT_ONE_ITERATE):
             index = path_index(result, state.cursor or 0)
             step = int(result.path.iterations[index])
-            x, cost, where = result.path.points[:, index], number(result.costs[step, 0], 5), f"step {step:,}"
+            value = experiment.problem.signed(result.costs[step, 0])
+            x, cost, where = result.path.points[:, index], number(value, 5), f"step {step:,}"
         elif result:
-            x, cost, where = result.x, number(result.cost, 5), "end"
+            x, cost, where = result.x, number(result.value, 5), "end"
         where += " of run 1" * bool(result and result.costs.shape[1] > 1)
         at = point(experiment.problem.names, x, 5, max(2, width // 30))
         words = [(f"{where}  ", Ink.MUTED), (f"f = {cost}", Ink.MAIN), (f"  at {at}", Ink.TEXT)]
@@ -121,6 +122,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         """What needs no computing, and so can answer a key at once."""
         experiment, problem = state.experiment, state.experiment.problem
         name, descends = f"{named(problem)}  " if named(problem) else "", experiment.is_descent
+        name = "maximise " * problem.maximize + name
         size = f"  n = {problem.n:,}" * (problem.n > 2)
         size += f"  {why}" if (why := why_this_start(experiment)) else ""
         self.heading.words = [(name, Ink.STRONG), (problem.reading, Ink.TEXT), (size, Ink.MUTED)]

@@ -53,8 +53,9 @@ def fields_of(experiment: Experiment, result: Result, message: Message) -> dict[
     for name in ("delta", "alpha"):
         fields[name] = getattr(experiment, name) if experiment.uses(name) else None
     fields |= {} if result.delta is None else {"delta": result.delta}
-    names = "x cost best_x best_cost iterations evaluations extra_evaluations"
+    names = "x best_x iterations evaluations extra_evaluations"
     fields |= {name: getattr(result, name) for name in names.split()}
+    fields |= {"cost": result.value, "best_cost": problem.signed(result.best_cost)}
     fields |= _verdict_fields(result.verdict, message)
     fields |= {"runs": len(result.diverged), "diverged": result.diverged.sum()}
     fields |= call_fields(problem.black_box)
@@ -64,7 +65,7 @@ def fields_of(experiment: Experiment, result: Result, message: Message) -> dict[
         fields |= {name: getattr(summary, name) for name in names.split()}
         fields["columns"] = [problem.fit.response, *problem.fit.predictors]
         fields |= {"rows_left_out": problem.rows_left_out, "data_notes": problem.data_notes}
-    return fields | {"history": {"cost_mean": result.mean, "cost_std": result.std}}
+    return fields | {"history": {"cost_mean": problem.signed(result.mean), "cost_std": result.std}}
 
 
 def pin_fields(pins: list[tuple[str, Experiment, Result]]) -> list[dict[str, object]]:
@@ -76,7 +77,7 @@ def pin_fields(pins: list[tuple[str, Experiment, Result]]) -> list[dict[str, obj
 
 def pin_lines(pins: list[tuple[str, Experiment, Result]]) -> list[Words]:
     """As for the run itself, the numbers are those of a random method's first run."""
-    rows = tuple((label, r.cost, r.iterations, r.evaluations, r.status) for label, _, r in pins)
+    rows = tuple((label, r.value, r.iterations, r.evaluations, r.status) for label, _, r in pins)
     return table_lines(Table(("pin", "f", "iterations", "evaluations", "status"), rows), 8) if rows else []
 
 
@@ -87,11 +88,12 @@ def summary_of(experiment: Experiment, result: Result, message: Message) -> list
         lines.append([(f"f = {problem.reading}", Ink.MUTED)])
     lines.append(verdict_words(result.verdict.grade, message))
     end = "first run" if runs > 1 else "end"
-    facts = {end: f"f = {number(result.cost, 8)} at {point(problem.names, result.x, 8, 12)}"}
+    facts = {end: f"f = {number(result.value, 8)} at {point(problem.names, result.x, 8, 12)}"}
     if why := why_this_start(experiment):
         facts = {"start": f"{point(problem.names, experiment.start)}. {why}.", **facts}
     if not np.array_equal(result.best_x, result.x) and number(result.best_cost) != number(result.cost):
-        facts["best"] = f"f = {number(result.best_cost, 8)} at {point(problem.names, result.best_x, 8, 12)}"
+        best = problem.signed(result.best_cost)
+        facts["best"] = f"f = {number(best, 8)} at {point(problem.names, result.best_x, 8, 12)}"
     if result.delta is not None:
         facts["δ"] = point(problem.names, result.delta, 2)
     facts["work"] = f"{counted(result.iterations, 'iteration')}, {counted(result.evaluations, 'evaluation')}"

@@ -113,11 +113,12 @@ def _ask_for_all(view: str | None, state: ViewState, runner: JobRunner) -> None:
 
 def _share(result: Result) -> tuple[float, float]:
     experiment = result.experiment
+    best = experiment.problem.signed(result.best_cost)
     if experiment.is_descent:
         begun = result.costs.shape[1] / experiment.plan.runs
-        return begun * result.iterations / max(experiment.plan.steps, 1), result.best_cost
+        return begun * result.iterations / max(experiment.plan.steps, 1), best
     runs = result.costs.shape[1] - 1 + result.evaluations / experiment.plan.calls
-    return runs / experiment.plan.runs, result.best_cost
+    return runs / experiment.plan.runs, best
 
 
 def _cut_short(
@@ -132,7 +133,7 @@ def _cut_short(
     message = Message(f"{error}\n{resuming(problem)}".strip() if failed else interruption(problem))
     result = meter.latest and replace(meter.latest(), verdict=verdict)
     if result and calls and calls.best and not experiment.noise:
-        result = replace(result, best_cost=calls.best[0], best_x=calls.best[1])
+        result = replace(result, best_cost=problem.signed(calls.best[0]), best_x=calls.best[1])
     if "json" in arguments:
         fields = fields_of(experiment, result, message) if result else bare_fields(problem, verdict, message)
         print(strict_json(fields))

@@ -28,7 +28,9 @@ def sweep_command(arguments: Arguments) -> int:
         save_if_asked(state, arguments)
         experiment = shares.state.experiment
         job = map_job(experiment, grid)
-        meter = Meter[CostMap](problem, job.calls, lambda m: (m.done, (m.best() or (0, 0, math.nan))[2]))
+        meter = Meter[CostMap](
+            problem, job.calls, lambda m: (m.done, problem.signed((m.best() or (0, 0, math.nan))[2]))
+        )
         try:
             with meter:
                 found = job.run(meter)
@@ -41,8 +43,9 @@ def sweep_command(arguments: Arguments) -> int:
             output.export_if_asked(sheet, experiment, arguments)
         message = sheet.note if found.done == 1 else interruption(problem)
         if "json" in arguments:
-            best = (cell := found.best()) and dict(zip(("delta", "alpha", "cost"), cell, strict=True))
-            cells = {"cost": found.costs, "diverged": found.diverged, "done": found.done}
+            cell = found.best()
+            best = cell and {"delta": cell[0], "alpha": cell[1], "cost": problem.signed(cell[2])}
+            cells = {"cost": problem.signed(found.costs), "diverged": found.diverged, "done": found.done}
             print(strict_json(vars(found.grid) | cells | {"best": best, "message": message}))
         else:
             heading = f"{problem.reading}: {method_of(experiment)}, {experiment.plan.steps:,} iterations"

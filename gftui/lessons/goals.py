@@ -19,8 +19,15 @@ from gftui.session.view_state import ViewState, same_function
 
 T = TypeVar("T")
 
-_JUDGING = ("minimum", "tolerance")  # they say what counts as success
-_OF_THE_TASK = ("start", "bounds", "noise", "seed", "runs")  # they make it another task, or a lucky one
+_JUDGING = ("minimum", "tolerance", "target")  # they say what counts as success
+_OF_THE_TASK = (
+    "start",
+    "bounds",
+    "log",
+    "noise",
+    "seed",
+    "runs",
+)  # they make it another task, or a lucky one
 USUALLY_FREE = tuple(name for name in RUN_SETTINGS if name not in (*_JUDGING, *_OF_THE_TASK))
 _WORDS = {"status": get_args(Status), **{kind: tuple(options) for kind, options in OPTIONS.items()}}
 _SIGNS: dict[str, Callable[[Any, Any], bool]] = {

@@ -1,5 +1,7 @@
 """Phrases that the explorer and the command line share."""
 
+import re
+
 from core.model.experiment import DEFINITIONS, Experiment
 from core.model.notation import counted, duration, number, point
 from core.model.problem import BlackBox, Problem
@@ -12,7 +14,34 @@ _UNSUITABLE = {
     "no slope": "has no slope",
     "no value": "has no value",
 }
+_UPWARDS = {
+    "minimum": "maximum",
+    "minima": "maxima",
+    "minimised": "maximised",
+    "lowest": "highest",
+    "lower": "higher",
+    "down": "up",
+    "downhill": "uphill",
+    "falls": "rises",
+    "above": "below",
+    "bottom": "top",
+    "the cost": "f",
+    "cost": "f",
+}
 TUNED = [name for name, setting in DEFINITIONS.items() if setting.needs and name != "rule"]
+
+
+def facing(problem: Problem, text: str) -> str:
+    """Words about a descent, turned round where f is maximised."""
+    if not problem.maximize:
+        return text
+    turned = {word: other for word, other in _UPWARDS.items() if word not in problem.names}
+    return re.sub(rf"(?<![\w-])({'|'.join(turned)})\b", lambda found: turned[found[0]], text)
+
+
+def gap_label(problem: Problem, label: str) -> str:
+    """'cost − minimum' is 'maximum − f' where f is maximised."""
+    return " − ".join(facing(problem, label).split(" − ")[::-1]) if problem.maximize else label
 
 
 def named(problem: Problem) -> str:
@@ -37,6 +66,7 @@ def method_of(experiment: Experiment) -> str:
     return (
         experiment.method.name
         + f" · {rule}" * experiment.is_descent
+        + " · log scale" * bool(experiment.log)
         + f" · noise {number(experiment.noise)}" * bool(experiment.noise)
     )
 
@@ -50,7 +80,10 @@ def headline(experiment: Experiment) -> str:
     used = [name for name in TUNED if experiment.uses(name) and getattr(experiment, name) is not None]
     used = [name for name in used if name != "directions" or experiment.directions > 1]
     settings = "".join(f", {SYMBOLS.get(name, name)} = {value_of(experiment, name)}" for name in used)
-    return f"{named(experiment.problem) or experiment.problem.reading}: {method_of(experiment)}{settings}"
+    name = "maximise " * experiment.problem.maximize + (
+        named(experiment.problem) or experiment.problem.reading
+    )
+    return f"{name}: {method_of(experiment)}{settings}"
 
 
 def time_for(calls: BlackBox, count: int) -> str:

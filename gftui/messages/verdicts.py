@@ -12,6 +12,7 @@ from core.model.problem import BlackBox
 from core.model.result import Result
 from core.model.verdict import Reason, Settings
 from gftui.messages.fits import flaw_and_remedy
+from gftui.messages.phrases import facing
 
 if TYPE_CHECKING:
     from core.analysis.gradient_report import GradientReport
@@ -103,7 +104,10 @@ def failures(calls: BlackBox | None, in_full: bool = False) -> str:
 
 
 def explain(result: Result, interface: Interface) -> Message:
-    lead, rest = _explain_verdict(result, interface)
+    problem, target = result.experiment.problem, result.experiment.target
+    lead, rest = (facing(problem, part) for part in _explain_verdict(result, interface))
+    if target is not None and result.status == "converged" and result.cost > problem.signed(target):
+        rest += f" The target, {number(target, 6)}, was not reached."
     failed = failures(result.experiment.problem.black_box)
     return Message(lead, f"{rest} {failed}" if failed else rest)
 
@@ -112,6 +116,8 @@ def _explain_verdict(result: Result, interface: Interface) -> Message:
     verdict, experiment, evidence = result.verdict, result.experiment, result.verdict.evidence
     if verdict.flaw and (fit := experiment.problem.fit):
         return Message(f"Poor fit {_at(result)}: ", flaw_and_remedy(verdict.flaw, fit))
+    if verdict.reason is Reason.TARGET:
+        return Message(f"Reached the target {_at(result)}.")
     if verdict.status == "converged":
         return Message(
             f"Converged {_at(result)}, {_which_minimum(result)}",
@@ -129,8 +135,8 @@ def _explain_verdict(result: Result, interface: Interface) -> Message:
     cause = cause.format(
         idle=f"{_names(experiment, idle)} {'has' if len(idle) == 1 else 'have'}",
         undetermined=_names(experiment, undetermined),
-        known=number(experiment.known_minimum or 0.0),
-        lower=_how_low(result.cost, evidence.cost) if evidence else "",
+        known=_f(result, experiment.known_minimum or 0.0),
+        lower=_how_low(result, evidence.cost) if evidence else "",
         effect="swamps the slope" if verdict.status == "diverged" else "cancels the slope here",
         overshoot="jump back and forth" if verdict.status == "oscillating" else "overshoot",
         iterations=counted(result.iterations, "iteration"),
@@ -147,8 +153,13 @@ def _explain_verdict(result: Result, interface: Interface) -> Message:
     )
 
 
-def _how_low(cost: float, lower: float) -> str:
-    return f"by {number(cost - lower, 2)}" if number(lower) == number(cost) else f"to {number(lower)}"
+def _f(result: Result, cost: float) -> str:
+    return number(result.experiment.problem.signed(cost))
+
+
+def _how_low(result: Result, lower: float) -> str:
+    alike = number(lower) == number(result.cost)
+    return f"by {number(result.cost - lower, 2)}" if alike else f"to {_f(result, lower)}"
 
 
 def _names(experiment: Experiment, variables: tuple[int, ...], most: int = 6) -> str:
@@ -157,7 +168,7 @@ def _names(experiment: Experiment, variables: tuple[int, ...], most: int = 6) ->
 
 def _at(result: Result) -> str:
     runs = len(result.end_costs)
-    return f"at f = {number(result.end_costs.mean())}" + f" (mean of {runs} runs)" * (runs > 1)
+    return f"at f = {_f(result, result.end_costs.mean())}" + f" (mean of {runs} runs)" * (runs > 1)
 
 
 def _lead(result: Result) -> str:
@@ -166,18 +177,18 @@ def _lead(result: Result) -> str:
         if not lost and verdict.reason is not Reason.UNBOUNDED:
             return f"Diverging {_at(result)}, above its start"
         if 0 < lost < runs:
-            others = number(result.end_costs[~result.diverged].mean())
+            others = _f(result, result.end_costs[~result.diverged].mean())
             return f"{lost} of {runs} runs diverged, and the others reach f = {others}"
         if lost > 1:
             return f"All {runs} runs diverged"
         if np.isnan(result.cost):
             return f"Diverged after {counted(result.iterations, 'iteration')}"
-        return f"Diverged to f = {number(result.end_costs.mean())}"
+        return f"Diverged to f = {_f(result, result.end_costs.mean())}"
     lead = f"{verdict.status.capitalize()} {_at(result)}"
     if verdict.converged_runs:
         return f"{lead}, although {verdict.converged_runs} converged"
     # The last cost alone may be the bottom of a bounce.
-    if verdict.swing and runs == 1 and len(ends := dict.fromkeys(map(number, verdict.swing))) == 2:
+    if verdict.swing and runs == 1 and len(ends := dict.fromkeys(_f(result, c) for c in verdict.swing)) == 2:
         return f"Oscillating between f = {' and '.join(ends)}"
     # Unless the minimum is near 0, f alone does not show how far off it is.
     if result.floor is not None and 0 < (verdict.gap or 0) < 10 * abs(result.floor):
@@ -190,7 +201,7 @@ def _which_minimum(result: Result) -> str:
     verdict, experiment, gap = result.verdict, result.experiment, result.verdict.gap or 0.0
     if verdict.reason is Reason.HIGHER_MINIMUM:
         where = "a local minimum" if len(set(map(number, result.end_costs))) == 1 else "in local minima"
-        return f"{where}: the lowest is {number(experiment.known_minimum or 0.0)}. {_ELSEWHERE}"
+        return f"{where}: the lowest is {_f(result, experiment.known_minimum or 0.0)}. {_ELSEWHERE}"
     held = tuple(np.flatnonzero(np.minimum(*experiment.variables.room(result.x)) == 0).tolist())
     what = {
         Reason.KNOWN_MINIMUM: "the minimum",
@@ -232,4 +243,5 @@ def explain_tuning(tuned: Tuned) -> str:
         findings.append(f"every α from {number(tuned.alphas[0])} up diverges")
     elif tuned.alphas:
         findings.append(f"α = {number(experiment.alpha)} ends lowest of {len(tuned.alphas)} tried")
-    return f"Tuned: {'; '.join(findings)}." if findings else f"{experiment.method} has nothing to tune."
+    found = facing(experiment.problem, "; ".join(findings))
+    return f"Tuned: {found}." if findings else f"{experiment.method} has nothing to tune."

@@ -57,7 +57,7 @@ def paint_plot(
     if plot.square:
         stretch = (picture.width - _LABEL_WIDTH - 2) / (2 * rows) * (y.high - y.low) / (x.high - x.low)
         if plot.field:  # a panel of very few rows is filled, and not kept in proportion
-            stretch = min(stretch, max(np.ptp(plot.field.x) / (x.high - x.low), 1))
+            stretch = min(stretch, max(np.ptp(x.fraction(plot.field.x)), 1))
         x, y = (x.widened(stretch), y) if stretch > 1 else (x, y.widened(1 / max(stretch, 1e-6)))
     y_ticks = with_floor(y.ticks(min(max(rows // 2 + 1, min(rows, 4)), 4 + rows // 6)), y, plot, 1 / rows)
     widest = max((len(label) for _, label in y_ticks), default=0)

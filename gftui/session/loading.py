@@ -56,6 +56,8 @@ def load(
     """
     settings = {name: value for name, value in parsed(values).items() if value is not None}
     problem = _problem(settings, options, data)
+    if settings.get("maximize"):
+        problem = problem.maximised()
     if beside and beside.problem.names == problem.names:
         values = {"start": beside.start, "bounds": beside.bounds, **values}
     as_typed = problem

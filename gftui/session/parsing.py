@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import compress
 from numbers import Integral, Real
 
 from core.model.errors import InputError, did_you_mean
@@ -44,9 +45,13 @@ def as_count(value: object) -> int:
 
 
 def as_flag(value: object) -> bool:
-    if not isinstance(value, bool):
+    if (word := str(value).strip().lower()) not in ("true", "false", "yes", "no"):
         raise InputError(f"expected true or false, not {_quoted(value)}")
-    return value
+    return word in ("true", "yes")
+
+
+def as_names(value: object) -> tuple[str, ...]:
+    return tuple(as_text(name) for _, name in items(value))
 
 
 def as_range(value: object) -> tuple[float, float]:
@@ -89,6 +94,14 @@ def per_variable(entries: Items, names: Sequence[str], defaults: Sequence[object
     if len(values) > 1 and isinstance(values[-1], str) and values[-1] in _AND_SO_ON:
         return [values[i % (len(values) - 1)] for i in range(len(names))]
     return values
+
+
+def chosen_variables(chosen: Sequence[str], names: Sequence[str]) -> tuple[str, ...] | None:
+    """In the order of `names`. 'all' stands for them all."""
+    if list(chosen) == ["all"] and "all" not in names:
+        return tuple(names)
+    picked = per_variable([(name, True) for name in chosen], names, [False] * len(names))
+    return tuple(compress(names, picked)) or None
 
 
 def _quoted(value: object) -> str:

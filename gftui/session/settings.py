@@ -17,7 +17,19 @@ from core.model.loss import LOSSES
 from core.model.notation import exactly, point
 from core.model.problem import Problem
 from gftui.session import table_settings as tables
-from gftui.session.parsing import Items, as_count, as_name, as_number, as_range, as_text, items, per_variable
+from gftui.session.parsing import (
+    Items,
+    as_count,
+    as_flag,
+    as_name,
+    as_names,
+    as_number,
+    as_range,
+    as_text,
+    chosen_variables,
+    items,
+    per_variable,
+)
 
 Values = Mapping[str, object]
 PER_VARIABLE = ("start", "bounds")
@@ -48,6 +60,7 @@ _KINDS: dict[str, tuple[Callable[[object], object], str]] = {
     "count": (as_count, "N"),
     "point": (items, "X"),
     "ranges": (items, "RANGES"),
+    "names": (as_names, "NAMES"),
 }
 
 
@@ -86,6 +99,7 @@ PROBLEM_SETTINGS = {
     "loss": choice("loss", {name: name for name in LOSSES}, "For a fit that outliers do not rule."),
     "dim": Setting(as_count, "N", "The number of variables of a scalable function."),
     "set": Setting(items, "NAME=X", "Constants of a formula, as in gamma=2,k=3."),
+    "maximize": Setting(as_flag, "", "Find the highest value, and not the lowest."),
 }
 # These stay when another model is fitted to the same table.
 DATA_SETTINGS = ("data", "sigma", "loss", *TABLE_SETTINGS)
@@ -157,6 +171,9 @@ def revised(experiment: Experiment, values: Values) -> Experiment:
         del changes[name]
         experiment = replace(experiment, **{name: getattr(default_experiment(problem), name)})
     given = changes.get("start")
+    if "log" in changes:
+        with naming("log"):
+            changes["log"] = chosen_variables(changes["log"], problem.names)
     if "bounds" in changes:
         with naming("bounds"):
             ranges = per_variable(changes["bounds"], problem.names, [(None, None)] * problem.n)
@@ -251,7 +268,7 @@ def typed(value: object) -> str:
         return ",".join(f"{name}={typed(entry)}" for name, entry in value.items())
     if isinstance(value, tuple):
         entries = [
-            ":".join(exactly(end) * math.isfinite(end) for end in v) if isinstance(v, tuple) else exactly(v)
+            ":".join(exactly(end) * math.isfinite(end) for end in v) if isinstance(v, tuple) else typed(v)
             for v in value
         ]
         period = next((p for p in (1, 2) if len(entries) > 6 and entries[p:] == entries[:-p]), None)
@@ -273,4 +290,8 @@ def command_words(experiment: Experiment) -> list[str]:
     if problem.costly:
         values["start"] = dict(zip(problem.names, experiment.start, strict=True))
     words = [str(values.pop("problem"))] if "problem" in values else []
-    return words + [word for name, value in values.items() for word in (option_name(name), typed(value))]
+    return words + [word for name, value in values.items() for word in option_words(name, value)]
+
+
+def option_words(name: str, value: object) -> list[str]:
+    return [option_name(name), *[typed(value)] * (value is not True)]

@@ -14,7 +14,7 @@ from gftui.session import settings
 from gftui.session.loading import load, names_code
 from gftui.session.parsing import as_count, as_flag, as_number, as_range, items
 from gftui.session.pins import given, pin_as_text, pin_values, pinned
-from gftui.session.settings import Setting, Values, choice, naming, option_name, parsed, typed
+from gftui.session.settings import Setting, Values, choice, naming, parsed, typed
 from gftui.session.view_state import VIEWS, Span, ViewState, window_key
 
 _INCHES = 2, 40  # a figure's least and greatest side: room for its labels, and a bound on its memory
@@ -142,5 +142,5 @@ def command_line(state: ViewState) -> str:
     for pin in state.pins:
         words += ["--pin", pin_as_text(pin_values(pin, state.experiment))]
     for name, value in screen_values(state).items():
-        words += [option_name(name), *[typed(value)] * (value is not True)]
+        words += settings.option_words(name, value)
     return shell_line(words)

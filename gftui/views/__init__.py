@@ -19,6 +19,9 @@ from gftui.jobs.job import JobRunner
 from gftui.messages.verdicts import Message
 from gftui.plot.sheet import Axis, Plot, Sheet
 from gftui.session.view_state import ViewState, axis_name, window_key
+from gftui.views.log_scale import logarithmic, on_log_axes
+
+_ABOUT_RUNS = ("cost", "map", "race", "rules", "auto")  # these show no variable, so its scale does not matter
 
 
 def hook(view: str, name: str) -> Callable[..., Any] | None:
@@ -29,7 +32,7 @@ def hook(view: str, name: str) -> Callable[..., Any] | None:
 def derivative_verdict(view: str, state: ViewState, runner: JobRunner) -> tuple[str, Message]:
     """A status and its sentence. As a rule they are those of the error view."""
     verdict = hook(view, "verdict") or import_module("gftui.views.error").verdict
-    found: tuple[str, Message] = verdict(state, runner)
+    found: tuple[str, Message] = verdict(*logarithmic(state, runner))
     return found
 
 
@@ -37,7 +40,10 @@ def derivative_verdict(view: str, state: ViewState, runner: JobRunner) -> tuple[
 def draw(view: str, state: ViewState, runner: JobRunner) -> Sheet:
     if view != state.view:  # it is beside the chosen view, or in its place
         state = replace(state, view=view, panel=None)
-    return arranged(import_module(f"gftui.views.{view}").draw(state, runner), state)
+    drawn = import_module(f"gftui.views.{view}").draw
+    if view in _ABOUT_RUNS:
+        return arranged(drawn(state, runner), state)
+    return arranged(on_log_axes(drawn(*logarithmic(state, runner)), state.experiment), state)
 
 
 def arranged(sheet: Sheet, state: ViewState) -> Sheet:

@@ -8,6 +8,7 @@ import numpy as np
 from core.model.arrays import Array
 from gftui.jobs import shared as jobs
 from gftui.jobs.job import JobRunner
+from gftui.messages.phrases import gap_label
 from gftui.plot.sheet import Axis, Curve, Guide, Ink, Plot, Sheet
 from gftui.session.view_state import ViewState, same_function
 from gftui.views.common import Trace, traces
@@ -70,6 +71,20 @@ def cost_curve(trace: Trace, floor: float | None, by_evaluations: bool, band: bo
     return curve
 
 
+def upright(plot: Plot, state: ViewState) -> Plot:
+    """Where f is maximised, a plot of the cost shows f, or how far f is below its highest."""
+    if not state.experiment.problem.maximize:
+        return plot
+    label = gap_label(state.experiment.problem, plot.y.label)
+    plot = replace(plot, title=plot.title.replace(plot.y.label, label), y=replace(plot.y, label=label))
+    if label != "f":
+        return plot
+    span = None if plot.y.log or not plot.y.span else (-plot.y.span[1], -plot.y.span[0])
+    curves = [replace(c, y=-c.y, band=c.band and (-c.band[1], -c.band[0])) for c in plot.curves]
+    marks = [replace(mark, y=-mark.y) for mark in plot.marks]
+    return replace(plot, y=Axis(label, span=span, hold=plot.y.hold), curves=curves, marks=marks)
+
+
 def hold_key(state: ViewState) -> Hashable:
     """What must stay the same for axes to hold still. Tuning is not part of it."""
     e = state.experiment
@@ -97,7 +112,7 @@ def draw(state: ViewState, runner: JobRunner) -> Sheet:
     last = max(1, experiment.plan.steps * each, *(curve.x[-1] for curve in curves))
     across = Axis(unit, span=(0, last), whole=True)
     up = cost_axis(curves, floors[-1], label, hold_key(state), _DECADES)
-    return Sheet((Plot(f"{label} by {unit}", across, up, curves, guides=guides),))
+    return Sheet((upright(Plot(f"{label} by {unit}", across, up, curves, guides=guides), state),))
 
 
 def click(state: ViewState, runner: JobRunner, x: float, y: float) -> ViewState:

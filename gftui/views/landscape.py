@@ -9,10 +9,12 @@ from core.model.arrays import Array
 from core.model.progress import Progress
 from gftui.jobs import shared as jobs
 from gftui.jobs.job import Job, JobRunner
+from gftui.messages.phrases import facing
 from gftui.plot.sheet import Axis, Curve, Field, Ink, Mark, Plot, Sheet
 from gftui.session.settings import checked
 from gftui.session.view_state import Span, ViewState
 from gftui.views.common import Trace, focus, held_fixed, path_index, pins_left_out, traces
+from gftui.views.log_scale import logarithmic
 
 _GRIDS = ((21, 15), (61, 45), (161, 121))  # a black box gets only the first
 _WIDE_GRID = 401, 101  # for a field that reaches past the window
@@ -100,11 +102,12 @@ def _track(trace: Trace, state: ViewState) -> Curve:
     result, (i, j) = trace.result, state.coordinates
     upto = slice(None if state.cursor is None else path_index(result, state.cursor) + 1)
     points, iterations = result.path.points[:, upto], result.path.iterations[upto]
-    x, y = points[i], points[j] if len(points) > 1 else result.costs[iterations, 0]
+    signed = result.experiment.problem.signed
+    x, y = points[i], points[j] if len(points) > 1 else signed(result.costs[iterations, 0])
     if not _is_thinned(trace):
         return Curve(trace.label, x, y, trace.ink, trace.stroke, is_path=True)
     if state.cursor is None:
-        x, y = np.append(x, result.x[i]), np.append(y, result.x[j] if len(points) > 1 else result.cost)
+        x, y = np.append(x, result.x[i]), np.append(y, result.x[j] if len(points) > 1 else result.value)
     return Curve(trace.label, x, y, trace.ink, "points", is_path=True)
 
 
@@ -126,6 +129,7 @@ def landscape(state: ViewState, runner: JobRunner, from_above: bool = True) -> t
     span = window(state, runner, i)
     across = Axis(problem.names[i], span=span)
     name = "best" if problem.costly else "minimum" if problem.minimiser is not None else "lowest found"
+    name = facing(problem, name)
     if problem.n == 1:
         x, f = section(state, runner, experiment.x0, span)
         if lowest is not None:
@@ -181,8 +185,10 @@ def click(state: ViewState, runner: JobRunner, x: float, y: float) -> ViewState:
 
 
 def nudge(state: ViewState, runner: JobRunner, right: int, up: int) -> ViewState:
-    at = []
+    at, stepped = [], logarithmic(state, runner)
     for coordinate, count in zip(state.coordinates[: state.experiment.problem.n], (right, up), strict=False):
-        low, high = window(state, runner, coordinate)
-        at.append(state.experiment.start[coordinate] + count * (high - low) / _NUDGES)
+        low, high = window(*stepped, coordinate)
+        start, move = state.experiment.start[coordinate], count * (high - low) / _NUDGES
+        logged = state.experiment.problem.names[coordinate] in (state.experiment.log or ())
+        at.append(start * math.exp(move) if logged else start + move)
     return click(state, runner, at[0], at[-1])

@@ -10,6 +10,7 @@ from core.model.experiment import Experiment
 from core.model.notation import number
 from gftui.jobs import shared as jobs
 from gftui.jobs.job import Job, JobRunner
+from gftui.messages.phrases import gap_label
 from gftui.plot.sheet import Axis, Field, Ink, Mark, Plot, Sheet
 from gftui.session.view_state import ViewState
 from gftui.views.common import pins
@@ -30,16 +31,21 @@ def _axis(name: str, values: tuple[float, ...]) -> Axis:
 
 def map_sheet(experiment: Experiment, found: CostMap) -> Sheet:
     deltas, alphas, floor, diverged = found.grid.deltas, found.grid.alphas, found.floor, found.diverged > 0
-    label = "final cost" if floor is None else "final cost − minimum"
+    problem = experiment.problem
+    label = gap_label(problem, "final cost − minimum")
+    if floor is None:  # the best cells are the lowest, whichever way f is meant to go
+        label = "final −f" if problem.maximize else "final cost"
     costs = found.costs if floor is None else np.maximum(found.costs - floor, 1e-16 * abs(floor))
     costs = np.where(diverged, np.nan, costs)
     field = Field(label, np.array(deltas), np.array(alphas), costs, diverged=diverged)
     marks, note = [], "Every cell diverges." * (found.done == 1)
     if best := found.best():
         marks.append(Mark("best", best[0], best[1], Ink.STRONG, "✚"))
-        note = f"Best: f = {number(best[2])} at δ = {number(best[0])}, α = {number(best[1])}."
+        note = f"Best: f = {number(problem.signed(best[2]))} at δ = {number(best[0])}, α = {number(best[1])}."
         lowest = float(np.fmin.reduce(np.where(diverged, np.nan, found.costs), axis=None))
-        note += " Lower cells are lucky or nearly diverge." * (number(lowest) != number(best[2]))
+        note += f" {'Higher' if problem.maximize else 'Lower'} cells are lucky or nearly diverge." * (
+            number(lowest) != number(best[2])
+        )
     if experiment.delta != "auto":
         marks.append(Mark("now", experiment.delta, experiment.alpha))
     title = "map of α against δ" + f", {found.done:.0%} done" * (found.done < 1)

@@ -16,10 +16,11 @@ from core.model.notation import counted, number
 from core.model.result import Result
 from gftui.jobs import shared as jobs
 from gftui.jobs.job import Job, JobRunner, Pending
+from gftui.messages.phrases import facing
 from gftui.plot.sheet import SERIES, Axis, Curve, Ink, Mark, Plot, Sheet, Stroke, Table, Value
 from gftui.session.view_state import ViewState
 from gftui.views.common import Trace, method_label, pins, pins_left_out
-from gftui.views.cost import cost_axis, cost_curve, floor_of, hold_key
+from gftui.views.cost import cost_axis, cost_curve, floor_of, hold_key, upright
 
 TOLERANCE = 1e-3  # of the way from the starting cost to the lowest
 _DECADES = 8  # more would flatten all but the winner
@@ -77,10 +78,16 @@ def race(state: ViewState, runner: JobRunner, setting: str, rivals: list[Rival])
     surviving = [trace for trace in shown if not trace.result.diverged.all()] or shown
     lowest = min(float(np.fmin.reduce(trace.result.mean)) for trace in surviving) if floor is None else floor
     goal = lowest + TOLERANCE * (float(shown[-1].result.costs[0, 0]) - lowest)
-    by_calls = setting == "method"
+    by_calls, problem = setting == "method", current.problem
     ranked = sorted(zip(rivals, results, strict=True), key=lambda pair: _final_cost(pair[1]))
     rows = tuple(_row(rival, result, goal) for rival, result in ranked)
-    columns = setting, "α", "final cost", f"calls to {number(goal, 4)}", "status"
+    columns = (
+        setting,
+        "α",
+        facing(problem, "final cost"),
+        f"calls to {number(problem.signed(goal), 4)}",
+        "status",
+    )
     curves = [cost_curve(trace, floor, by_calls) for trace in shown]
     framed = [cost_curve(trace, floor, by_calls) for trace in surviving]
     up = cost_axis(framed, floor, label, (setting, hold_key(state)), _DECADES)
@@ -93,7 +100,7 @@ def race(state: ViewState, runner: JobRunner, setting: str, rivals: list[Rival])
     extra = "δ auto measures f first, and those calls come on top." * (
         current.delta == "auto" and not current.budget
     )
-    return Sheet((plot,), (extra + pins_left_out(state)).strip(), table)
+    return Sheet((upright(plot, state),), (extra + pins_left_out(state)).strip(), table)
 
 
 def _stroke(ink: Ink, earlier: list[Rival]) -> Stroke:
@@ -132,4 +139,4 @@ def _row(rival: Rival, result: Result | None, goal: float) -> tuple[Value, ...]:
     needed = None if first is None else round(_charged(result).calls[first])
     status = "running" if result.status == "interrupted" else result.status
     alpha = experiment.alpha if experiment.uses("alpha") else None
-    return rival.name, alpha, cost if np.isfinite(cost) else None, needed, status
+    return rival.name, alpha, experiment.problem.signed(cost) if np.isfinite(cost) else None, needed, status

@@ -15,6 +15,7 @@ from core.model.notation import number
 from gftui.jobs import shared as jobs
 from gftui.jobs.job import JobRunner, Pending
 from gftui.messages.accuracy import explain_shift
+from gftui.messages.phrases import facing
 from gftui.messages.verdicts import Message
 from gftui.plot.sheet import Axis, Curve, Ink, Mark, Plot, Sheet
 from gftui.session.view_state import Span, ViewState
@@ -33,10 +34,11 @@ class Smoothed(NamedTuple):
     offsets: Array  # from it, along the coordinate
     f: Array
     smoothed: Array
+    costs: Array  # the same, or its negative where f is maximised
 
     def lowest(self) -> tuple[float, float]:
         """How far the smoothed function's minimum is beside and above f at the centre; NaN if it has none."""
-        at = int(np.where(np.isnan(self.smoothed), np.inf, self.smoothed).argmin())
+        at = int(np.where(np.isnan(self.costs), np.inf, self.costs).argmin())
         if not (0 < at < len(self.f) - 1 and np.isfinite(self.smoothed[at - 1 : at + 2]).all()):
             return np.nan, np.nan
         return float(self.offsets[at]), float(self.smoothed[at]) - self.base
@@ -68,7 +70,8 @@ def smooth(state: ViewState, runner: JobRunner, widest: float = 0.0, span: Span 
     # A point weighs as much as all the probes beyond it. The halves make this the trapezoidal rule.
     beyond = np.heaviside(count * np.array(stencil.offsets) - np.arange(rear, front + 1)[:, None], 0.5)
     kernel, shown = beyond @ stencil.weights / count, slice(-rear, len(f) - front)
-    return Smoothed(stencil, centre, offsets[shown], f[shown], np.correlate(f, kernel, "valid"))
+    smoothed = np.correlate(f, kernel, "valid")
+    return Smoothed(stencil, centre, offsets[shown], f[shown], smoothed, experiment.problem.signed(smoothed))
 
 
 def _widest(state: ViewState, runner: JobRunner) -> float:
@@ -79,7 +82,8 @@ def _widest(state: ViewState, runner: JobRunner) -> float:
 def verdict(state: ViewState, runner: JobRunner) -> tuple[str, Message]:
     i, found = state.coordinates[0], smooth(state, runner, _widest(state, runner))
     name, delta = state.experiment.problem.names[i], difference(state, runner, i)[1]
-    return explain_shift(found.stencil.name, delta, name, found.lowest()[0])
+    status, message = explain_shift(found.stencil.name, delta, name, found.lowest()[0])
+    return status, Message(*(facing(state.experiment.problem, part) for part in message))
 
 
 def _pinned(state: ViewState, runner: JobRunner, span: Span | None) -> tuple[list[Curve], list[Mark]]:
@@ -106,17 +110,23 @@ def draw(state: ViewState, runner: JobRunner) -> Sheet:
     smoothed = Curve("smoothed", drawn.offsets, drawn.smoothed - found.base)
     pinned, minima = _pinned(state, runner, span)
     plot = Plot(
-        f"the function really minimised{origin}",
+        facing(experiment.problem, "the function really minimised") + origin,
         Axis(across, span=(found.offsets[0], found.offsets[-1])),
         Axis(f"f − {number(found.base, 4)}" if found.base else "f"),
         (plain, *pinned, smoothed),
-        (*minima, Mark("", 0, 0, Ink.GOOD, "✚"), Mark("its minimum", shift, rise, Ink.MAIN)),
+        (
+            *minima,
+            Mark("", 0, 0, Ink.GOOD, "✚"),
+            Mark(facing(experiment.problem, "its minimum"), shift, rise, Ink.MAIN),
+        ),
     )
     ends = f"{name}{in_deltas(min(stencil.offsets))} to {name}{in_deltas(max(stencil.offsets))}"
     mean = "the mean" if len(stencil.offsets) == 2 else "a weighted mean"
     note = f"A {stencil.name} difference is the exact slope of {mean} of f from {ends}. "
     moved = f"is shifted by {number(shift, 2)}" if shift else "is not shifted"
-    note += "That has no minimum here." if np.isnan(shift) else f"Its minimum {moved}."
+    note += facing(
+        experiment.problem, "That has no minimum here." if np.isnan(shift) else f"Its minimum {moved}."
+    )
     if (method := experiment.method.name) != stencil.name:
         averages = (distribution := difference(state, runner, i)[0].distribution) and distribution.reach == 1
         note += f" Along one axis, {method} averages to this." if averages else f" {method} is not drawn."

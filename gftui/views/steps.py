@@ -11,6 +11,7 @@ from core.model.notation import number
 from core.model.result import Result
 from gftui.jobs import shared as jobs
 from gftui.jobs.job import Job, JobRunner
+from gftui.messages.phrases import facing
 from gftui.plot.sheet import Axis, Curve, Ink, Mark, Plot, Sheet, Stroke
 from gftui.session.view_state import ViewState
 from gftui.views.common import difference, path_index
@@ -68,10 +69,14 @@ def draw(state: ViewState, runner: JobRunner) -> Sheet:
     x, iteration = _probed_at(result, index), int(path.iterations[index])
     true = true_gradient(state, runner, x)
     if path.estimates is not None:
-        name, estimate = "estimate", path.estimates[:, index]
+        name, estimate = "estimate", experiment.problem.signed(path.estimates[:, index])
     else:
         name, estimate = "step", x - path.points[:, min(index + 1, len(path.iterations) - 1)]
-    note = f"Iteration {iteration:,} of {result.iterations:,}: f = {number(result.costs[iteration, 0])}."
+        estimate = experiment.problem.signed(estimate)
+    signed = experiment.problem.signed
+    note = (
+        f"Iteration {iteration:,} of {result.iterations:,}: f = {number(signed(result.costs[iteration, 0]))}."
+    )
     note += _comparison(name, estimate, true) if iteration < result.iterations else " The run ends here."
     if experiment.problem.n == 1:
         around = max(2.5 * difference(state, runner)[1], 1e-12 * abs(x[0]))
@@ -80,13 +85,17 @@ def draw(state: ViewState, runner: JobRunner) -> Sheet:
         )
         return Sheet((overview, close_up), note, hint=_HINT)
     pair = list(state.coordinates)
-    arrows = [] if true is None else [arrow("true", -_ARROW * _unit(true[pair]), Ink.REFERENCE, "dashed")]
-    arrows.append(arrow(name, -0.8 * _ARROW * _unit(estimate[pair]), Ink.MAIN))
+    arrows = (
+        [] if true is None else [arrow("true", -_ARROW * _unit(signed(true[pair])), Ink.REFERENCE, "dashed")]
+    )
+    arrows.append(arrow(name, -0.8 * _ARROW * _unit(signed(estimate[pair])), Ink.MAIN))
     names = [experiment.problem.names[coordinate] for coordinate in pair]
     probes = _probes(state, result, index)
     reach = 0.9 + max([1.0, *(np.ceil(max(abs(probe.x), abs(probe.y))) for probe in probes)])
     across, up = (Axis(f"{name}, in δs from the iterate", span=(-reach, reach), whole=True) for name in names)
-    title = "close-up, in units of δ" if experiment.uses("delta") else "the way down"
+    title = (
+        "close-up, in units of δ" if experiment.uses("delta") else facing(experiment.problem, "the way down")
+    )
     lines, tips = zip(*arrows, strict=True)
     marks = Mark("", 0, 0, Ink.MAIN), *probes, *tips
     return Sheet((overview, Plot(title, across, up, (_CIRCLE, *lines), marks, square=True)), note, hint=_HINT)
