@@ -5,6 +5,7 @@ import time
 from contextlib import asynccontextmanager
 
 from textual.events import Key
+from textual.geometry import Offset
 from textual.keys import key_to_character
 
 from gftui.app.content import Unexpected
@@ -35,7 +36,7 @@ class User:
 
     @property
     def panels(self):
-        return [panel for panel in self.app.main_screen.panels if panel.display]
+        return self.app.main_screen.panels.shown
 
     @property
     def note(self):
@@ -57,7 +58,7 @@ class User:
         await self.pilot.pause(0)
         await self.until(lambda: app.painted is app.state and not app.scheduler.busy)
         await self.pilot.pause(0)
-        await self.until(lambda: len(app.screen_stack) > 1 or all(panel.is_drawn for panel in self.panels))
+        await self.until(lambda: len(app.screen_stack) > 1 or app.main_screen.panels.is_drawn)
         self.check_for_faults()
 
     def check_for_faults(self):
@@ -74,6 +75,10 @@ class User:
 
     async def press(self, *keys):
         await self.type(*keys)
+        await self.settle()
+
+    async def click(self, panel, column, row):
+        await self.pilot.click("#panels", offset=panel.region.offset + Offset(column, row))
         await self.settle()
 
     async def enter(self, key, text):

@@ -22,8 +22,9 @@ from gftui.app.commands import COMMANDS, CommandSearch, ask
 from gftui.app.controller import Controller
 from gftui.app.main_screen import MainScreen
 from gftui.app.pace import Pace
+from gftui.app.panels import Panels
 from gftui.app.tunables import QUICK_SECONDS, look_ahead
-from gftui.app.widgets import Panel, Slider
+from gftui.app.widgets import Slider
 from gftui.jobs import shared as jobs
 from gftui.jobs.job import Job, Pending
 from gftui.jobs.scheduler import JobScheduler
@@ -140,19 +141,19 @@ class Explorer(Controller):
     def action_command(self, name: str) -> None:
         self.attempt(COMMANDS[name].run, self)
 
-    def on_panel_pointed(self, event: Panel.Pointed) -> None:
+    def on_panels_pointed(self, event: Panels.Pointed) -> None:
         if click := views.hook(event.view, "click"):
             self.attempt(lambda: self.show(click(self.state, self.scheduler, event.x, event.y)))
 
-    def on_panel_dragged(self, event: Panel.Dragged) -> None:
+    def on_panels_dragged(self, event: Panels.Dragged) -> None:
         if nudge := views.hook(event.view, "nudge"):
             right, up = event.by.x / _CELLS_PER_ARROW[0], -event.by.y / _CELLS_PER_ARROW[1]
             self.attempt(lambda: self.show(nudge(self.state, self.scheduler, right, up)))
 
-    def on_panel_scrolled(self, event: Panel.Scrolled) -> None:
+    def on_panels_scrolled(self, event: Panels.Scrolled) -> None:
         self.attempt(looking.wheel, self, event)
 
-    def on_panel_hovered(self) -> None:
+    def on_panels_hovered(self) -> None:
         self.repaint()
 
     def on_slider_moved(self, event: Slider.Moved) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from core.model.errors import InputError
 from gftui import views
 from gftui.app.controller import Controller
-from gftui.app.widgets import Panel
+from gftui.app.panels import Panel, Panels
 from gftui.plot.chart import Area
 from gftui.plot.reading import Reading
 from gftui.plot.scale import Scale, scales
@@ -20,12 +20,12 @@ _PAN, _WHEEL_PAN = 0.2, 0.05  # of the window
 _NARROWEST = 1e-13  # of its ends' size: floats have few values in less
 
 
-def _main_panel(app: Controller) -> Panel:
-    return app.screen_stack[0].query_one("#main", Panel)
+def _panels(app: Controller) -> Panels:
+    return app.screen_stack[0].query_one(Panels)
 
 
 def _first_plot(app: Controller) -> tuple[Panel, Area]:
-    panel = _main_panel(app)
+    panel = _panels(app).main
     if not panel.areas:
         raise InputError("There is no plot here yet.")
     return panel, panel.areas[0]
@@ -88,7 +88,7 @@ def pan(app: Controller, right: int, up: int) -> None:
     reframe(app, panel.view, area, 1, (0, 0), (_PAN * right, _PAN * up))
 
 
-def wheel(app: Controller, event: Panel.Scrolled) -> None:
+def wheel(app: Controller, event: Panels.Scrolled) -> None:
     right, up = event.pan
     reframe(
         app, event.view, event.area, _WHEEL_ZOOM**event.up, event.about, (_WHEEL_PAN * right, _WHEEL_PAN * up)
@@ -97,7 +97,7 @@ def wheel(app: Controller, event: Panel.Scrolled) -> None:
 
 def reset(app: Controller) -> None:
     """Every window on the screen."""
-    shown = [panel.view for panel in app.screen_stack[0].query(Panel) if panel.display]
+    shown = [panel.view for panel in _panels(app).shown]
     app.show(replace(app.state.unframed(*shown), turn=ViewState.turn, tilt=ViewState.tilt))
 
 
@@ -114,7 +114,7 @@ def read(app: Controller, columns: int) -> None:
 
 def stop_reading(app: Controller) -> bool:
     """Says whether there was a reading."""
-    reading = [panel for panel in app.screen_stack[0].query(Panel) if panel.reading]
+    reading = [panel for panel in _panels(app).shown if panel.reading]
     for panel in reading:
         panel.reading = None
     return bool(reading)
@@ -132,7 +132,7 @@ def next_panel(app: Controller) -> None:
 
 def as_shown(app: Controller, sheet: Sheet) -> Sheet:
     """With the screen's spans, which also depend on the panel's shape and on earlier tuning."""
-    areas = {area.plot.title: area for area in _main_panel(app).areas}
+    areas = {area.plot.title: area for area in _panels(app).main.areas}
 
     def spanned(plot: Plot) -> Plot:
         x, y = (area.x, area.y) if (area := areas.get(plot.title)) else scales(plot)

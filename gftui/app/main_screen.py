@@ -8,7 +8,7 @@ from typing import ClassVar
 from rich.segment import Segment, Segments
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, Vertical
+from textual.containers import Horizontal
 from textual.screen import Screen
 
 from core.model.notation import counted, number, point
@@ -17,12 +17,13 @@ from gftui.app.commands import COMMANDS, footer_for
 from gftui.app.content import Content
 from gftui.app.controller import Controller
 from gftui.app.lesson_pane import LessonPane
+from gftui.app.panels import Panels
 from gftui.app.tunables import TUNABLES
-from gftui.app.widgets import Buttons, Panel, PictureWidget, Slider, TextBar
+from gftui.app.widgets import Buttons, PictureWidget, Slider, TextBar
 from gftui.jobs import shared as jobs
 from gftui.messages.phrases import first_reading, method_of, named, printable, why_this_start
 from gftui.plot.picture import Words, width_of
-from gftui.plot.sheet import Ink
+from gftui.plot.sheet import Ink, Sheet
 from gftui.session.view_state import ViewState
 from gftui.views.common import path_index
 
@@ -51,17 +52,15 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.notes = [TextBar(look, name) for name in ("reading", "warning", "journal")]
         self.present = TextBar(look, "present")
         self.sliders = [Slider(look, tunable, controller.state.experiment) for tunable in TUNABLES.values()]
-        self.panels = [Panel(look, name) for name in ("first", "second", "main")]
-        self.side = Vertical(*self.panels[:2], id="side")
+        self.panels = Panels(look)
         self.footer = Buttons(look, "footer")
         self.lessons = LessonPane(look, beside=False), LessonPane(look, beside=True)
-        self._arrangement: tuple[int, bool] | None = None
 
     def compose(self) -> ComposeResult:
         yield self.heading
         yield Horizontal(*self.sliders, self.untuned, id="sliders")
         yield self.lessons[0]
-        yield Horizontal(self.lessons[1], self.side, self.panels[2], id="panels")
+        yield Horizontal(self.lessons[1], self.panels, id="middle")
         yield from (self.present, self.status, *self.notes, self.footer)
 
     def show(self, state: ViewState, content: Content, status: Words, message: Words = ()) -> None:
@@ -80,17 +79,11 @@ class MainScreen(Screen[None], inherit_bindings=False):
         for pane in self.lessons:
             pane.show(state, content.lesson, width, height)
         self._show_present(state, [*content.sheets.values()][-1].hint)
-        moved = self._arrange(content, terse=self.lessons[0].display and height < _ROOMY_ROWS)
-        for panel in self.panels if moved else ():
-            panel.redraw_later()
-        self._redraw(
-            *([] if moved else self.panels),
-            *self.lessons,
-            self.present,
-            self.status,
-            *self.notes,
-            self.footer,
+        terse = self.lessons[0].display and height < _ROOMY_ROWS
+        self.panels.show(
+            {view: _without_note(sheet) if terse else sheet for view, sheet in content.sheets.items()}
         )
+        self._redraw(self.panels, *self.lessons, self.present, self.status, *self.notes, self.footer)
 
     def _redraw(self, *widgets: PictureWidget) -> None:
         if text := "".join(widget.redraw() for widget in widgets if widget.is_mounted):
@@ -136,20 +129,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.status.aside = [(f"{each} a step", Ink.MUTED)] if each else []
         self._redraw(self.heading, self.untuned, *self.sliders)
 
-    def _arrange(self, content: Content, terse: bool) -> bool:
-        """Gives each panel its sheet, without the note if `terse`. Says whether the panels move."""
-        *beside, main = content.sheets
-        for panel, view in zip(self.panels, (*[*beside, "", ""][:2], main), strict=True):
-            _display(panel, bool(view))
-            if sheet := content.sheets.get(view):
-                note = "" if terse and sheet.plots else sheet.note
-                panel.reading = panel.reading if view == panel.view else None
-                panel.view, panel.sheet = view, sheet if note == sheet.note else replace(sheet, note=note)
-        before, self._arrangement = self._arrangement, (len(beside), main == "error")
-        if before != self._arrangement:
-            _display(self.side, bool(beside))
-            self.side.set_class(main == "error", "wide")
-        return before is not None and before != self._arrangement
+
+def _without_note(sheet: Sheet) -> Sheet:
+    return replace(sheet, note="") if sheet.plots else sheet
 
 
 def _notes(calls: BlackBox | None) -> list[Words]:
@@ -165,7 +147,7 @@ def _notes(calls: BlackBox | None) -> list[Words]:
     return [[(printable(text), ink)] * bool(text) for text, ink in lines]
 
 
-def _display(widget: PictureWidget | Vertical, shown: bool) -> None:
+def _display(widget: PictureWidget, shown: bool) -> None:
     """Setting it lays the screen out again, even if nothing changes."""
     if widget.display != shown:
         widget.display = shown

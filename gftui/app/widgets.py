@@ -5,23 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 from textual import events
-from textual.geometry import Offset, Region
+from textual.geometry import Region
 from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
 from core.model.experiment import Experiment
-from gftui.app.content import explained
 from gftui.app.tunables import Tunable
 from gftui.messages.phrases import SYMBOLS, value_of
-from gftui.plot.chart import Area
 from gftui.plot.escapes import changes
-from gftui.plot.paint import paint
 from gftui.plot.palette import Look
 from gftui.plot.picture import Picture, Words, width_of, wrapped
-from gftui.plot.reading import Reading, paint_reading
-from gftui.plot.scale import HeldAxes
-from gftui.plot.sheet import Ink, Sheet
+from gftui.plot.sheet import Ink
 
 
 class PictureWidget(Widget):
@@ -117,103 +112,6 @@ class Buttons(PictureWidget):
     def on_click(self, event: events.Click) -> None:
         if action := next((action for end, action in self._ends if event.x < end), None):
             action()
-
-
-class Panel(PictureWidget):
-    """One view."""
-
-    @dataclass
-    class Pointed(Message):
-        view: str
-        x: float
-        y: float
-
-    @dataclass
-    class Dragged(Message):
-        """A surface, by so many cells."""
-
-        view: str
-        by: Offset
-
-    @dataclass
-    class Scrolled(Message):
-        """The wheel: up or down over a point, which is in fractions of the plot, or else to a side."""
-
-        view: str
-        area: Area
-        about: tuple[float, float]
-        up: int
-        pan: tuple[int, int]
-
-    class Hovered(Message):
-        pass
-
-    def __init__(self, look: Look, id: str) -> None:
-        super().__init__(look, id)
-        self.view, self.sheet = "", Sheet(())
-        self.areas: list[Area] = []
-        self.reading: Reading | None = None
-        self._axes: HeldAxes = {}
-        self._grip = Offset()
-
-    def draw(self, width: int, height: int) -> Picture:
-        try:
-            picture, self.areas = paint(self.sheet, width, height, self.look, self._axes)
-            for area in self.areas:
-                if self.reading:
-                    paint_reading(picture, area, self.reading, self.look)
-        except Exception as error:
-            self.sheet = Sheet((), explained(error))
-            picture, self.areas = paint(self.sheet, width, height, self.look)
-        return picture
-
-    def _under(self, event: events.MouseEvent) -> tuple[Area, tuple[float, float]] | None:
-        return next(((area, at) for area in self.areas if (at := area.values_at(event.x, event.y))), None)
-
-    def on_mouse_down(self, event: events.MouseDown) -> None:
-        self._grip = event.offset
-        if (found := self._under(event)) and found[0] is self.areas[0]:
-            self.post_message(self.Pointed(self.view, *found[1]))
-
-    def on_mouse_move(self, event: events.MouseMove) -> None:
-        found = self._under(event)
-        if event.button != 1:
-            self._hover(
-                Reading(found[0].x.axis.label, *found[1]) if found and not found[0].plot.camera else None
-            )
-        elif found and found[0].plot.camera:
-            self.post_message(self.Dragged(self.view, event.offset - self._grip))
-        elif found and found[0] is self.areas[0]:
-            self.post_message(self.Pointed(self.view, *found[1]))
-        self._grip = event.offset
-
-    def on_leave(self) -> None:
-        self._hover(None)
-
-    def _hover(self, reading: Reading | None) -> None:
-        if reading != self.reading:
-            self.reading = reading
-            self.post_message(self.Hovered())
-
-    def _scrolled(self, event: events.MouseEvent, right: int, up: int) -> None:
-        """With Shift the wheel pans sideways, and with Ctrl up and down."""
-        if found := self._under(event):
-            area, (x, y) = found
-            about = (0.5, 0.5) if area.plot.camera else (float(area.x.fraction(x)), float(area.y.fraction(y)))
-            pan = (right - up * event.shift, up * event.ctrl)
-            self.post_message(self.Scrolled(self.view, area, about, 0 if any(pan) else up, pan))
-
-    def on_mouse_scroll_up(self, event: events.MouseScrollUp) -> None:
-        self._scrolled(event, 0, 1)
-
-    def on_mouse_scroll_down(self, event: events.MouseScrollDown) -> None:
-        self._scrolled(event, 0, -1)
-
-    def on_mouse_scroll_left(self, event: events.MouseScrollLeft) -> None:
-        self._scrolled(event, -1, 0)
-
-    def on_mouse_scroll_right(self, event: events.MouseScrollRight) -> None:
-        self._scrolled(event, 1, 0)
 
 
 class Slider(PictureWidget, can_focus=True):

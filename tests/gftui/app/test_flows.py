@@ -143,18 +143,15 @@ async def test_clicks_move_the_start_adopt_a_cell_and_scrub():
     async with exploring("bowl") as user:
         await user.press("3")
         area = user.panels[-1].areas[0]
-        await user.pilot.click("#main", offset=(30, 20))
-        await user.settle()
+        await user.click(user.panels[-1], 30, 20)
         assert user.experiment.start == pytest.approx(area.values_at(30, 20), abs=0.01)
         assert user.panels[-1].areas[0].x == area.x
         await user.press("8")
         field = user.panels[-1].sheet.plots[0].field
-        await user.pilot.click("#main", offset=(40, 20))
-        await user.settle()
+        await user.click(user.panels[-1], 40, 20)
         cell = list(field.y).index(user.experiment.alpha), list(field.x).index(user.experiment.delta)
         assert user.curves("cost")["forward"].y[-1] == pytest.approx(field.values[cell], abs=1e-14)
-        await user.pilot.click("#first", offset=(user.panels[0].areas[0].column + 22, 5))
-        await user.settle()
+        await user.click(user.panels[0], user.panels[0].areas[0].column + 22, 5)
         assert 50 < user.app.state.cursor < 70
 
 

@@ -21,7 +21,7 @@ def area(user):
 
 
 def mouse(user, kind, column, row, button=0):
-    x, y = user.panels[-1].region.offset
+    x, y = user.app.main_screen.panels.region.offset + user.panels[-1].region.offset
     user.app.post_message(kind(None, x + column, y + row, 0, 0, button, False, False, False))
 
 
@@ -126,10 +126,10 @@ async def test_other_axes_reset_only_the_windows_of_their_own_views(key, kept):
 async def test_the_plots_get_their_rows_back_after_a_lesson():
     async with exploring("bowl", (80, 24)) as user:
         await user.settle()
-        height = user.panels[-1].size.height
+        height = user.panels[-1].region.height
         await user.press("L")
         await user.enter("f", "rosenbrock")
-        await user.until(lambda: user.panels[-1].size.height == height)
+        await user.until(lambda: user.panels[-1].region.height == height)
 
 
 def test_output_waits_for_the_terminals_answer_and_for_nothing_else():

@@ -66,7 +66,8 @@ async def check_nothing_is_stale(user):
         if not app.state.lesson:
             assert as_json(replace(panel.sheet, note=fresh.note)) == as_json(fresh)
             assert panel.sheet.note.startswith(fresh.note)
-        assert panel.picture.lines() == paint(panel.sheet, *panel.size, panel.look, panel._axes)[0].lines()
+        shown = app.main_screen.panels.picture.part(*panel.region)
+        assert shown.lines() == paint(panel.sheet, *panel.region.size, app.look, panel.axes)[0].lines()
 
 
 @pytest.mark.parametrize("seed", [1, 2])

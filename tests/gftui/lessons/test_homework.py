@@ -89,7 +89,7 @@ async def test_a_long_step_leaves_the_plot_its_rows_and_can_be_read_whole(lesson
     )
     async with exploring("bowl", (80, 24)) as user:
         await user.enter("l", "homework")
-        assert user.panels[-1].size.height >= 11
+        assert user.panels[-1].region.height >= 11
         assert "F shows the whole step" in user.text and "Goal: " in user.text
         await user.press("F")
         assert user.app.screen._content.content.count("• a<b and c>d") == 20
