@@ -24,6 +24,8 @@ from core.model.standard_form import LogScale, as_given, standard_form
 
 def solve(experiment: Experiment, progress: Progress[Result] = quiet, watch: Watch | None = None) -> Result:
     """`watch` hears of each iterate of the first run, from its start on, and may raise to stop."""
+    if isinstance(experiment.method, Solver):  # which may go by the outputs, and begins at the start
+        experiment.problem.learn_outputs(experiment.x0)
     standard = standard_form(experiment)
     if standard is experiment:
         return _solve(experiment, progress, watch)

@@ -20,6 +20,7 @@ from numpy.typing import ArrayLike
 
 from core.analysis.tuning import measure
 from core.evaluation import CallOptions
+from core.evaluation.outputs import Returns
 from core.model.arrays import Array
 from core.model.errors import InputError, did_you_mean
 from core.model.experiment import Experiment
@@ -255,7 +256,7 @@ def explore(
     options = CallOptions(
         1, None, executor, timeout, _path(journal), _path(resume), keep_journal=True, isolate=True
     )
-    with _experiment(f, x0, args, vectorized, samples, options, settings) as experiment:
+    with _experiment(f, x0, args, vectorized, samples, options, settings, "any") as experiment:
         launch(ViewState(experiment))
 
 
@@ -268,11 +269,17 @@ def _experiment(
     samples: int | Sequence[Any] | None,
     options: CallOptions,
     settings: dict[str, Any],
+    returns: Returns = "cost",
 ) -> Iterator[Experiment]:
     start = _point(x0)
     extra = args if isinstance(args, tuple) else (args,)
     problem = function_problem(
-        _WithArgs(f, extra) if extra else f, start, vectorized=vectorized, samples=samples, options=options
+        _WithArgs(f, extra) if extra else f,
+        start,
+        vectorized=vectorized,
+        samples=samples,
+        returns=returns,
+        options=options,
     )
     with closing(problem):
         if as_flag(settings.pop("maximize", False)):

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from math import isnan
+from math import inf, isnan
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from core.evaluation.backends.target import Reply
+from core.evaluation.outputs import OutputReader
 from core.evaluation.repeats import CHECK_CALLS, Call, Mismatch, ParallelCheck, Repeats, stored_mismatch
 from core.model.arrays import Array
 from core.model.errors import InputError, OutOfBudget
 
 if TYPE_CHECKING:
-    from core.evaluation.journal import Journal
+    from core.evaluation.journal import Entry, Journal
 
 Repeat = Callable[[Call], Reply]  # makes the call again, alone; OutOfBudget if there is no room for that
 
@@ -23,14 +24,15 @@ Repeat = Callable[[Call], Reply]  # makes the call again, alone; OutOfBudget if 
 class CallChecks:
     """`spell` gives a point as text."""
 
-    def __init__(self, spell: Callable[[Array], str]) -> None:
-        self._spell = spell
+    def __init__(self, spell: Callable[[Array], str], reader: OutputReader) -> None:
+        self._spell, self._reader = spell, reader
         self._repeats, self._parallel = Repeats(), ParallelCheck()
         self._failure: str | None = None  # of the latest repeat
 
     def check_journal(self, journal: Journal, timeout: float, parallel: bool, repeat: Repeat) -> None:
         """Stored calls that would now run out of time are repeated only if there are no others."""
         entries = [entry for entry in journal.entries if entry.seconds < timeout] or journal.entries
+        entries = [self._as_used(entry) for entry in entries]
         try:
             mismatch = stored_mismatch(entries, parallel, self._repeats, partial(self._outputs, repeat))
         except OutOfBudget:
@@ -63,7 +65,15 @@ class CallChecks:
     def _outputs(self, repeat: Repeat, call: Call) -> Array:
         reply = repeat(call)
         self._failure = reply.failures.get(0)
-        return np.array(reply.outputs)
+        return self._reader.used(np.array(reply.outputs))
+
+    def _as_used(self, entry: Entry) -> Entry:
+        """With the outputs and the cost of this run, which may have another formula."""
+        if self._reader.is_plain:
+            return entry
+        [cost] = self._reader.costs(entry.x[None], entry.outputs)
+        used = self._reader.used(np.array(entry.outputs)).tolist()
+        return entry._replace(cost=inf if isnan(cost) else cost, outputs=used)
 
     def _contrast(self, mismatch: Mismatch, first: str, second: str) -> str:
         call, repeat = mismatch

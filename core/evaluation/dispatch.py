@@ -19,13 +19,15 @@ import numpy as np
 
 from core.evaluation.backends.function_warnings import watching_warnings
 from core.evaluation.backends.in_process import InProcess
+from core.evaluation.backends.shape import COST
 from core.evaluation.backends.target import MAX_REQUEST_OUTPUTS, SLICE_SECONDS, Reply, Request, Target
 from core.evaluation.checks import CallChecks
 from core.evaluation.executor import RequestExecutor, needs_executor
 from core.evaluation.ledger import Ledger
 from core.evaluation.options import CallOptions
+from core.evaluation.outputs import OutputReader
 from core.evaluation.repeats import Call
-from core.model.arrays import Array, OfOutputs, Rows
+from core.model.arrays import Array, Rows
 from core.model.errors import Cancelled, FunctionError, OutOfBudget
 from core.model.problem import FunctionWarning
 
@@ -49,19 +51,22 @@ class _Piece(NamedTuple):
 class _Work:
     points: Array  # as rows
     costs: Array
-    outputs: Array  # as rows
+    outputs: Array  # all of them, as rows
     first_call: int
     epoch: int
     todo: deque[_Piece]
     overlapped: list[_Piece] = field(default_factory=list)  # requests that were under way beside others
     max_repeated: float = inf  # the count of `repeated` at which the budget has no room for more
 
+    def store(self, where: Rows, costs: list[float], outputs: list[float]) -> None:
+        rows = np.reshape(outputs, (len(where), -1))
+        if rows.shape[1] != self.outputs.shape[1]:  # the first call has shown how many there are
+            self.outputs = np.full((len(self.points), rows.shape[1]), nan)
+        self.costs[where], self.outputs[where] = costs, rows
+
 
 class Calls(Ledger):
-    """The cost of a black box. It takes points as columns, and gives NaN where a call fails.
-
-    `cost_of` makes costs from points and the target's outputs. Without it, one output is the cost.
-    """
+    """The cost of a black box. It takes points as columns, and gives NaN where a call fails."""
 
     def __init__(
         self,
@@ -69,7 +74,7 @@ class Calls(Ledger):
         names: tuple[str, ...],
         identify: Callable[[], Identity],
         options: CallOptions,
-        cost_of: OfOutputs | None = None,
+        reader: OutputReader,
     ) -> None:
         self.is_program = target.is_program
         self.jobs = options.jobs
@@ -79,12 +84,13 @@ class Calls(Ledger):
         self._answered = False
         self._executor: RequestExecutor | None = None
         self._drawn_from: tuple[bytes, ...] | None = None
-        self._checks = CallChecks(self._spell_briefly)
+        self._checks = CallChecks(self._spell_briefly, reader)
         self._take_back: Callable[[], None] | None = None  # undoes the record since calls first overlapped
         self._unchecked_journal = options.resume is not None
         self._disturbance: str | None = None  # the error, once calls in parallel have spoilt each other
         self._warning_watch = ExitStack()
-        super().__init__(names, target.m, cost_of, options.timeout)
+        self._first_call: _Work | None = None  # made for its shape, and kept for whoever asks next
+        super().__init__(names, reader, options.timeout)
         try:
             if isinstance(target, InProcess):
                 self._warning_watch.enter_context(watching_warnings(target.function, self._note_own_warning))
@@ -98,6 +104,17 @@ class Calls(Ledger):
         plain = self._executor is None and self._journal is None and self._waiting is None
         self._direct = target.direct if plain else None
 
+    @property
+    def left(self) -> int:
+        return super().left + (self._first_call is not None)
+
+    def problem_fields(self, start: Array | None = None) -> dict[str, Any]:
+        """Those of a `Problem` that follow from the outputs. While these are unknown, `start` is called."""
+        if start is not None and self.reader.shape is None:
+            self._first_call = self._answer(start[None], [_Piece(np.arange(1), None)], self._epoch)
+        fields = self.reader.problem_fields()
+        return fields and fields | {"outputs": self.outputs}
+
     def __call__(self, points: Array) -> Array:
         if (points := np.asarray(points)).dtype.kind == "c":
             return self._in_pieces(points, [None])
@@ -109,8 +126,9 @@ class Calls(Ledger):
         if self.budget is not None and count > self.left:
             raise OutOfBudget
         # Solvers are timed through this short cut, so it avoids numpy's slower reductions.
-        if self._direct and self._answered and self._fits(count) and 0 not in np.isfinite(rows).tobytes():
-            reply = self._direct(rows, None)
+        ready = self._answered and self.reader.is_plain and not self._first_call
+        if self._direct and ready and self._fits(count) and 0 not in np.isfinite(rows).tobytes():
+            reply = self._direct(rows, None, COST)
             if reply.outputs:
                 self._next_call += count
                 done = self._count(range(self._next_call - count, self._next_call), rows, None, reply)
@@ -120,13 +138,15 @@ class Calls(Ledger):
                 return np.array(done) if flat else np.array(done).reshape(points.shape[1:])
         costs = self._answer(rows, [_Piece(np.arange(len(done), count), None)], epoch).costs
         costs[: len(done)] = done
+        self.reader.check_cost()
         return costs.reshape(points.shape[1:])
 
     def outputs(self, points: Array) -> Array:
-        """The outputs (m, ...) of points (n, ...). Each point is one call, as it is for a cost."""
+        """The outputs in use (m, ...) of points (n, ...). Each point is one call, as it is for a cost."""
         rows = np.asarray(points, np.float64).reshape(len(points), -1).T
         work = self._answer(rows, [_Piece(np.arange(len(rows)), None)], self._epoch)
-        return work.outputs.T.reshape(self._m, *np.shape(points)[1:])
+        used = self.reader.used(work.outputs).T
+        return used.reshape(len(used), *np.shape(points)[1:])
 
     def on_samples(self, points: Array, batches: Rows) -> Array:
         """The costs of points (n, ..., lanes), each lane over its row of `batches`."""
@@ -138,6 +158,7 @@ class Calls(Ledger):
         rows = np.asarray(points, type(unit)).reshape(len(points), -1).T
         pieces = [_Piece(np.arange(lane, len(rows), len(lanes)), batch) for lane, batch in enumerate(lanes)]
         costs: Array = unit * self._answer(rows, pieces, self._epoch).costs.reshape(points.shape[1:])
+        self.reader.check_cost()
         return costs
 
     def cancel(self) -> None:
@@ -163,10 +184,10 @@ class Calls(Ledger):
         return count == 1 or (count > 1 and count * (self.seconds_per_call or 0) < SLICE_SECONDS)
 
     def _answer(self, rows: Array, pieces: list[_Piece], epoch: int) -> _Work:
-        costs = np.full(len(rows), nan)
-        outputs = np.full((len(rows), self._m), nan) if self._cost_of else costs[:, None]
+        costs, outputs = np.full(len(rows), nan), np.full((len(rows), self.reader.m), nan)
         work = _Work(rows.copy(), costs, outputs, self._reserve(len(rows)), epoch, deque())
         self._raise_if_stopped(work)
+        pieces = self._without_first_call(work, pieces)
         if (room := self.left - sum(len(piece.where) for piece in pieces)) < 0:
             raise OutOfBudget
         if self.budget is not None:
@@ -191,6 +212,18 @@ class Calls(Ledger):
             self._raise_if_stopped(work)
         return work
 
+    def _without_first_call(self, work: _Work, pieces: list[_Piece]) -> list[_Piece]:
+        """That call answers for the batch's first point, if it is the same."""
+        first, self._first_call = self._first_call, None
+        if (
+            first is None
+            or pieces[0].batch is not None
+            or first.points.tobytes() != work.points[:1].tobytes()
+        ):
+            return pieces
+        work.costs[0], work.outputs[0] = first.costs[0], first.outputs[0]
+        return [_Piece(pieces[0].where[1:], None), *pieces[1:]]
+
     def _raise_if_stopped(self, work: _Work) -> None:
         if self._closed or work.epoch != self._epoch:
             raise Cancelled
@@ -207,7 +240,7 @@ class Calls(Ledger):
         if not work.overlapped:
             return
         made = {i: batch for where, batch in work.overlapped for i in where.tolist()}
-        calls = [Call(work.points[i], made[i], work.outputs[i]) for i in sorted(made)]
+        calls = [Call(work.points[i], made[i], self.reader.used(work.outputs[i])) for i in sorted(made)]
         if disturbance := self._checks.disturbance(calls, partial(self._call_alone, work)):
             assert self._take_back
             self._take_back()
@@ -219,7 +252,8 @@ class Calls(Ledger):
         while True:
             if self.repeated >= work.max_repeated:
                 raise OutOfBudget
-            request = Request(call.x[None], call.batch, work.epoch, self._reserve(1), self._drawn_from)
+            number, shape = self._reserve(1), self.reader.shape
+            request = Request(call.x[None], call.batch, work.epoch, number, self._drawn_from, shape)
             reply = self._await(work, self._executor, request) if self._executor else self._target(request)
             self._note_reply(reply)
             self._raise_if_fatal(reply)
@@ -256,6 +290,9 @@ class Calls(Ledger):
         for warning in reply.warnings:
             self._note_warning(warning)
         with self._lock:
+            if reply.shape and not reply.failures:
+                self.reader.settle(reply.shape, reply.context)
+            self.reader.fail_incomplete(reply)
             self.repeated += reply.discarded
             if self._drawn_from is None and reply.outputs:
                 self._drawn_from = reply.drawn_from
@@ -284,7 +321,7 @@ class Calls(Ledger):
             size = 1
         else:
             in_a_slice = SLICE_SECONDS / self.seconds_per_call if self.seconds_per_call else share
-            size = max(1, int(min(share, in_a_slice, MAX_REQUEST_OUTPUTS // self._m)))
+            size = max(1, int(min(share, in_a_slice, MAX_REQUEST_OUTPUTS // self.reader.m)))
         if size < len(where):
             work.todo.appendleft(_Piece(where[size:], batch))
         return _Piece(where[:size], batch)
@@ -294,12 +331,14 @@ class Calls(Ledger):
         # A worker may throw its first value away, if the budget has room for one more call by each.
         room = self.repeated + self.jobs <= work.max_repeated
         drawn_from = self._drawn_from if room or self._drawn_from is None else ()
-        return Request(work.points[piece.where], piece.batch, work.epoch, number, drawn_from)
+        return Request(
+            work.points[piece.where], piece.batch, work.epoch, number, drawn_from, self.reader.shape
+        )
 
     def _receive(self, work: _Work, piece: _Piece, reply: Reply) -> _Piece | None:
         """Record a reply. Gives the points that it did not reach."""
         self._note_reply(reply)
-        count = len(reply.outputs) // self._m
+        count = len(reply.outputs) // (reply.shape.m if reply.shape else self.reader.m)
         done, rest = piece.where[:count], piece.where[count:]
         if len(done):
             if not self._answered and reply.failures:
@@ -309,9 +348,7 @@ class Calls(Ledger):
                 ) from reply.cause
             self._answered = True
             numbers = (work.first_call + done).tolist()
-            work.costs[done] = self._record(numbers, work.points[done], piece.batch, reply)
-            if self._cost_of:
-                work.outputs[done] = np.reshape(reply.outputs, (count, self._m))
+            work.store(done, self._record(numbers, work.points[done], piece.batch, reply), reply.outputs)
         self._raise_if_fatal(reply)
         return _Piece(rest, piece.batch) if len(rest) else None
 

@@ -12,18 +12,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from io import BufferedReader, FileIO
-from math import inf, isfinite, nan
+from math import inf, isfinite, isnan, nan
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from core.evaluation.backends import system
+from core.evaluation.backends.shape import Shape
 from core.model.arrays import Array, Rows
 from core.model.errors import InputError
 
 FORMAT = "gftui-journal"
-VERSION = 2  # version 1 is the same without outputs, so it is read and continued by the same code
+VERSION = 3  # each version only adds to the one before, so all are read and continued by the same code
 MAX_HEADER_BYTES = 1 << 24  # room for every name, without reading all of a file that is no journal
 MAX_LABEL = 24  # characters of the problem in a file's name, so that its path fits on a line
 SYNC_SECONDS = 1.0  # a call this slow is worth a wait for the disk itself
@@ -36,8 +37,6 @@ class Identity(NamedTuple):
     problem: str
     names: tuple[str, ...]
     samples: int | None
-    outputs: int | None = None  # their number, unless a call gives the cost itself
-    output_names: tuple[str, ...] | None = None
 
 
 class Entry(NamedTuple):
@@ -69,6 +68,10 @@ class Journal:
     def __init__(self, path: Path, identity: Identity, flags: int) -> None:
         self.path, self._identity = path, identity
         self.next_call = self.header_size = 0
+        self.shape: Shape | None = None  # known once it has a call
+        self._version = VERSION
+        self._settings: Mapping[str, object] | None = None  # the latest, and those that the file ends with
+        self._written_settings: Mapping[str, object] | None = None
         self._stored: dict[tuple[bytes, bytes | None], list[Entry]] = {}
         self.entries: list[Entry] = []  # those that were read, in the order of the file
         self._unwritten = b""
@@ -92,10 +95,7 @@ class Journal:
                 f"{path} already exists, and a journal is never overwritten. Resume it, or name a new file."
             )
         journal._disposable = None if existed else os.path.abspath(path)
-        journal._unwritten = _line({"format": FORMAT, "version": VERSION, **identity._asdict()})
-        journal.header_size = len(journal._unwritten)
-        with suppress(OSError):  # tried again, and reported, with the first call
-            journal._write(b"")
+        journal._begin(None)
         return journal
 
     @classmethod
@@ -123,7 +123,15 @@ class Journal:
             del self._stored[key]
         return entries.pop() if entries else None
 
-    def append(self, entries: Iterable[Entry]) -> None:
+    def describe(self, settings: Mapping[str, object]) -> None:
+        """The settings that load the problem again. Once there are calls, they go in with the next."""
+        self._settings = json.loads(_line(settings))
+        if self.shape is None:
+            self._begin(None)
+
+    def append(self, entries: Iterable[Entry], shape: Shape) -> None:
+        if self.shape is None:
+            self._begin(shape)
         lines, seconds = [], 0.0
         for entry in entries:
             fields: dict[str, object] = {"call": entry.call, "x": entry.x.real.tolist()}
@@ -132,11 +140,15 @@ class Journal:
             if entry.batch is not None:
                 fields["batch"] = entry.batch.tolist()
             fields["cost"] = entry.cost if isfinite(entry.cost) else None
-            if self._identity.outputs:
-                fields["outputs"] = None if entry.failure else entry.outputs
+            if shape.count:
+                outputs = [None if isnan(output) else output for output in entry.outputs]
+                lacking = outputs.count(None) > (len(outputs) - 1 if self._version > 2 else 0)
+                fields["outputs"] = None if lacking else outputs
             fields["seconds"] = round(entry.seconds, 6)
             if entry.failure:
                 fields["failure"] = entry.failure
+            if self._version > 2 and self._settings not in (None, self._written_settings):
+                fields["settings"] = self._written_settings = self._settings
             lines.append(_line(fields))
             seconds += entry.seconds
         self._disposable = None
@@ -158,6 +170,17 @@ class Journal:
         system.release(self._file, remove=self._disposable)
         return not self._disposable
 
+    def _begin(self, shape: Shape | None) -> None:
+        """Write the header, in place of any before it. The first call completes it with the shape."""
+        outputs = {"outputs": shape and shape.count, "output_names": (shape and shape.names) or None}
+        header = {"format": FORMAT, "version": VERSION, **self._identity._asdict(), **outputs}
+        self.shape, self._version, self._written_settings = shape, VERSION, self._settings
+        self._unwritten = _line(header | {"settings": self._settings})
+        self.header_size = len(self._unwritten)
+        with suppress(OSError):  # tried again, and reported, with the first call
+            self._sound_size = 0 if os.fstat(self._file.fileno()).st_size else None
+            self._write(b"")
+
     def _write(self, data: bytes) -> None:
         if self._sound_size is not None:
             self.cut(self._sound_size)
@@ -174,7 +197,9 @@ class Journal:
         stored = defaultdict(list)
         with BufferedReader(open(self._file.fileno(), "rb", buffering=0, closefd=False)) as lines:
             last = lines.readline(MAX_HEADER_BYTES)
-            _check_header(last, self._identity, self.path)
+            header = _header(last, self._identity, self.path)
+            shape = _shape(header, self.path)
+            self._version, self._written_settings = header["version"], header.get("settings")
             sound, torn = len(last), None
             self.header_size = sound
             failures, last_value = list[Entry](), sound  # since the last call that gave one
@@ -186,10 +211,11 @@ class Journal:
                         f"Line {torn} of the journal {self.path} is damaged. Delete it to go on."
                     )
                 try:
-                    entry = _entry(json.loads(line), self._identity)
+                    entry = _entry(fields := json.loads(line), len(self._identity.names), shape)
                 except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
                     torn = number
                     continue
+                self.shape, self._written_settings = shape, fields.get("settings", self._written_settings)
                 self.next_call = max(self.next_call, entry.call + 1)
                 sound, last = lines.tell(), line
                 if (late := _TIMED_OUT.match(entry.failure or "")) and float(late[1]) < float(f"{timeout:g}"):
@@ -216,21 +242,26 @@ def _line(fields: Mapping[str, object]) -> bytes:
     return json.dumps(fields).encode() + b"\n"
 
 
-def _entry(fields: Any, identity: Identity) -> Entry:
-    x, m = np.array(fields["x"], dtype=np.float64), identity.outputs or 1
+def _entry(fields: Any, n: int, shape: Shape) -> Entry:
+    x = np.array(fields["x"], dtype=np.float64)
     if "imaginary" in fields:
         x = x + 1j * np.array(fields["imaginary"], dtype=np.float64)
     cost = nan if fields["cost"] is None else float(fields["cost"])
-    failed = fields["outputs" if identity.outputs else "cost"] is None
-    outputs = [nan] * m if failed else list(map(float, fields["outputs"])) if identity.outputs else [cost]
-    if x.shape != (len(identity.names),) or len(outputs) != m or not (failed or all(map(isfinite, outputs))):
+    stored = (fields["outputs"] or [None] * shape.m) if shape.count else [fields["cost"]]
+    outputs = [nan if output is None else float(output) for output in stored]
+    if (
+        x.shape != (n,)
+        or len(outputs) != shape.m
+        or sum(map(isfinite, outputs)) + stored.count(None) < shape.m
+    ):
         raise ValueError
+    failed = stored.count(None) == shape.m or ("failure" in fields and None in stored)
     batch = None if fields.get("batch") is None else np.array(fields["batch"], dtype=np.intp)
     failure = str(fields.get("failure") or "The call failed.") if failed else None
     return Entry(int(fields["call"]), x, batch, cost, outputs, float(fields["seconds"]), failure)
 
 
-def _check_header(line: bytes, identity: Identity, path: Path) -> None:
+def _header(line: bytes, identity: Identity, path: Path) -> dict[str, Any]:
     try:
         header = json.loads(line.decode("utf-8-sig"))
     except (ValueError, RecursionError):
@@ -248,3 +279,17 @@ def _check_header(line: bytes, identity: Identity, path: Path) -> None:
                 f"The journal {path} belongs to another problem: "
                 f"it has {field} {header.get(field)!r}, not {value!r}."
             )
+    return header
+
+
+def _shape(header: Mapping[str, Any], path: Path) -> Shape:
+    match header.get("outputs"), header.get("output_names"):
+        case None, None:
+            return Shape()
+        case int(count), None if count > 0:
+            return Shape(count)
+        case int(count), list(names) if (shape := Shape.named(map(str, names))).count == count > 0:
+            return shape
+    raise InputError(
+        f"The header of the journal {path} is damaged: its outputs and their names do not agree."
+    )

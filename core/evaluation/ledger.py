@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections import OrderedDict
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from math import inf, isnan, nan
+from math import inf, isnan
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from core.evaluation.backends.shape import COST, Values
 from core.evaluation.backends.target import Reply
 from core.evaluation.options import CallOptions
-from core.model.arrays import Array, OfOutputs, Rows
+from core.evaluation.outputs import OutputReader
+from core.model.arrays import Array, Rows
 from core.model.errors import FunctionError, InputError
 from core.model.problem import FunctionWarning
 
@@ -27,6 +30,7 @@ SLOW_SECONDS = 0.1
 # Until then its calls wait in memory. Quick ones beyond this are left out: they are cheap to repeat.
 MAX_WAITING_BYTES = 32 << 20
 REPLY_BYTES, OUTPUT_BYTES = 700, 70  # about what Python's objects take for each
+MAX_KEPT_BYTES = 32 << 20  # of the latest calls' named outputs, among which a result's are looked up
 PACE_DECAY = 0.9  # older calls fade, since the first often pays for imports and the pace may change
 MAX_POINT_TEXT = 200  # characters of a point in an error, so that the reason stays in view
 UNLIMITED = 10**15
@@ -38,9 +42,7 @@ _Answered = tuple[Sequence[int], Array, Rows | None, Reply, list[float]]  # as f
 class Ledger:
     """The public attributes can be read from any thread."""
 
-    def __init__(
-        self, names: tuple[str, ...], m: int, cost_of: OfOutputs | None, timeout: float | None
-    ) -> None:
+    def __init__(self, names: tuple[str, ...], reader: OutputReader, timeout: float | None) -> None:
         self.made = 0  # calls answered, replayed ones included
         self.replayed = 0
         self.repeated = 0
@@ -55,7 +57,9 @@ class Ledger:
         self.maximize = False
         self.best: tuple[float, Array] | None = None  # over all samples, never a mini-batch
         self.journal_path: Path | None = None
-        self._names, self._m, self._cost_of = names, m, cost_of
+        self.reader, self._names = reader, names
+        self._settings: Mapping[str, object] | None = None
+        self._outputs_at: OrderedDict[bytes, bytes] = OrderedDict()
         self._timeout = timeout
         self._lock = threading.Lock()
         self._best_rank = (inf, 0)
@@ -77,6 +81,18 @@ class Ledger:
     def overhead(self) -> int:
         """What checks have taken from the budget. Each replayed call, being only counted, pays for one."""
         return max(0, self.repeated - self.replayed)
+
+    def describe(self, settings: Mapping[str, object]) -> None:
+        """Give the journal the settings that load this problem again."""
+        with self._lock:
+            self._settings = settings
+            if self._journal:
+                self._journal.describe(settings)
+
+    def outputs_at(self, x: Array) -> Values:
+        """All the named outputs of the latest call at x, if there was one."""
+        kept, shape = self._outputs_at.get(np.asarray(x, np.float64).tobytes()), self.reader.shape
+        return shape.unflatten(np.frombuffer(kept).tolist()) if kept and shape else {}
 
     def _keep_journal(self, identify: Callable[[], Identity], options: CallOptions, slow: bool) -> None:
         if options.resume or options.journal or options.keep_journal:
@@ -102,6 +118,17 @@ class Ledger:
         )
         self._next_call = max(self._next_call, self._journal.next_call)
         self.journal_path = path
+        if self._settings:
+            self._journal.describe(self._settings)
+        if shape := self._journal.shape:
+            try:
+                self.reader.settle(shape)
+            except FunctionError as error:
+                raise InputError(f"The journal {path} belongs to another problem. {error}") from None
+            if self.reader.shape != shape:
+                raise InputError(
+                    f"The journal {path} belongs to another problem: it has costs, not residuals."
+                )
 
     def _close_journal(self) -> None:
         with self._lock:
@@ -142,7 +169,10 @@ class Ledger:
             entry = self._journal.take(x, batch) if self._journal else None
             if entry is None:
                 return None
-            reply = Reply(entry.outputs, {0: entry.failure} if entry.failure else {}, entry.seconds)
+            reply = Reply(entry.outputs, {}, entry.seconds)
+            self.reader.fail_incomplete(reply)  # a call that lacked one output may serve another cost
+            if entry.failure and (reply.failures or all(map(isnan, entry.outputs))):
+                reply.failures[0] = entry.failure
             self.replayed += 1
             return self._count([entry.call], x[None], batch, reply)[0], entry.outputs
 
@@ -165,11 +195,10 @@ class Ledger:
     def _count(self, numbers: Sequence[int], points: Array, batch: Rows | None, reply: Reply) -> list[float]:
         ranked = costs = reply.outputs
         failures = reply.failures
-        if self._cost_of:
-            outputs = np.reshape(reply.outputs, (-1, self._m)).T
-            with np.errstate(all="ignore"):
-                made = self._cost_of(points.T, outputs)
-            costs = np.where(np.isfinite(made) & np.isfinite(outputs[0]), made, nan).tolist()
+        if not (plain := self.reader.is_plain):
+            costs = self.reader.costs(points, reply.outputs)
+            if batch is None:
+                self._keep_outputs(points, reply)
         self.made += len(costs)
         self._seconds = PACE_DECAY * self._seconds + reply.seconds
         self._timed = PACE_DECAY * self._timed + len(costs)
@@ -179,7 +208,7 @@ class Ledger:
             self.last_failure = failures[max(failures)]
             for raised in filter(None, map(_EXCEPTION.match, failures.values())):
                 self.exceptions = self.exceptions | {raised[1]: self.exceptions.get(raised[1], 0) + 1}
-        if failures or self._cost_of:
+        if failures or not plain:
             ranked = [inf if isnan(cost) else cost for cost in costs]
         if self.maximize:
             ranked = [inf if isnan(cost) else -cost for cost in costs]
@@ -190,6 +219,18 @@ class Ledger:
                 self._best_rank = lowest, numbers[i]
                 self.best = costs[i], points[i].copy()
         return costs
+
+    def _keep_outputs(self, points: Array, reply: Reply) -> None:
+        if not (self.reader.shape and self.reader.shape.fields):
+            return
+        kept, rows = self._outputs_at, np.reshape(reply.outputs, (-1, self.reader.m))
+        for i, row in enumerate(rows):
+            if i not in reply.failures:
+                kept[points[i].tobytes()] = row.tobytes()
+        if self.best and (best := self.best[1].tobytes()) in kept:
+            kept.move_to_end(best)
+        while len(kept) > max(2, MAX_KEPT_BYTES // (REPLY_BYTES + rows[0].nbytes + points[0].nbytes)):
+            kept.popitem(last=False)
 
     def _wait_for_journal(self, waiting: list[_Answered], finished: _Answered) -> None:
         _, points, batch, reply, _ = finished
@@ -207,7 +248,7 @@ class Ledger:
         from core.evaluation.journal import Entry
 
         assert self._journal
-        entries, m = [], self._m
+        entries, m = [], self.reader.m
         for numbers, points, batch, reply, costs in finished:
             seconds = reply.seconds / len(costs)
             for i, cost in enumerate(costs):
@@ -215,7 +256,7 @@ class Ledger:
                 entries.append(
                     Entry(numbers[i], points[i], batch, cost, outputs, seconds, reply.failures.get(i))
                 )
-        self._journal.append(entries)
+        self._journal.append(entries, self.reader.shape or COST)
 
     def _best_so_far(self) -> str:
         if self.best is None:

@@ -202,7 +202,7 @@ def stored_mismatch(
     entries: Sequence["Entry"], parallel: bool, repeats: Repeats, call_alone: CallAlone
 ) -> Mismatch | None:
     """Of a journal's first call and its lowest, on which the answer rests."""
-    entries = [entry for entry in entries if not entry.failure]
+    entries = [entry for entry in entries if not np.isnan(entry.outputs[0])]
     calls = [Call(entry.x, entry.batch, np.array(entry.outputs)) for entry in entries]
     if not calls:
         return None

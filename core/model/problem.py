@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from core.model.arrays import Array, Cost, OfOutputs, Rows
 from core.model.errors import InputError, OutOfBudget
@@ -69,6 +69,12 @@ class BlackBox(Protocol):
     @property
     def spent(self) -> int: ...
 
+    def problem_fields(self, start: Array | None = None) -> dict[str, Any]: ...
+
+    def outputs_at(self, x: Array) -> Mapping[str, float | list[float]]: ...
+
+    def describe(self, settings: Mapping[str, object]) -> None: ...
+
     def cancel(self) -> None: ...
 
     def close(self) -> None: ...
@@ -124,6 +130,17 @@ class Problem:
             self.black_box.maximize = True
         source = self.source and {**self.source, "maximize": True}
         return replace(self, maximize=True, source=source, minimum=None, minimiser=None, residuals_of=None)
+
+    def learn_outputs(self, start: Array) -> None:
+        """Fill in the fields about outputs, which a black box shows only when it is called.
+
+        If there has been no call, one is made at `start`. It counts once: it also answers the next request,
+        if that begins with `start`. A problem that wraps the black box in other costs is left as it is.
+        """
+        if self.black_box and self.cost is self.black_box:  # type: ignore[comparison-overlap]
+            # In place, so that every run, pin and view of this problem knows.
+            fields = self.black_box.problem_fields(start)
+            vars(self).update(fields | {"residuals_of": None} if self.maximize else fields)
 
     @contextmanager
     def capped(self, budget: int | None) -> Iterator[None]:

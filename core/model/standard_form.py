@@ -69,8 +69,13 @@ def log_name(name: str) -> str:
     return f"ln {name}"
 
 
+def _learnt(problem: Problem) -> object:
+    """What `learn_outputs` changes, for the key of a cache."""
+    return problem.cost_of, problem.output_names
+
+
 @lru_cache(maxsize=32)  # so that a problem stays the same one while its experiment is tuned
-def _in_logs(problem: Problem, scale: LogScale) -> Problem:
+def _in_logs(problem: Problem, scale: LogScale, learnt: object) -> Problem:
     def composed(function: Callable[..., Array] | None) -> Any:
         return function and (lambda u, *more: function(scale.values(u), *more))
 
@@ -100,13 +105,12 @@ def in_logs(experiment: Experiment, scale: LogScale | None = None) -> Experiment
     scale = scale or LogScale.of(experiment)
     bounds = experiment.bounds and tuple(map(tuple, scale.coordinates(np.array(experiment.bounds)).tolist()))
     start = tuple(scale.coordinates(experiment.x0).tolist())
-    return replace(
-        experiment, problem=_in_logs(experiment.problem, scale), start=start, bounds=bounds, log=None
-    )
+    problem = _in_logs(experiment.problem, scale, _learnt(experiment.problem))
+    return replace(experiment, problem=problem, start=start, bounds=bounds, log=None)
 
 
 @lru_cache(maxsize=32)
-def _negated(problem: Problem) -> Problem:
+def _negated(problem: Problem, learnt: object) -> Problem:
     def negative(function: Callable[..., Array] | None) -> Any:
         return function and (lambda *arguments: -function(*arguments))
 
@@ -126,7 +130,8 @@ def standard_form(experiment: Experiment) -> Experiment:
     if not experiment.problem.maximize:
         return experiment
     minimum, target = (None if f is None else -f for f in (experiment.minimum, experiment.target))
-    return replace(experiment, problem=_negated(experiment.problem), minimum=minimum, target=target)
+    problem = _negated(experiment.problem, _learnt(experiment.problem))
+    return replace(experiment, problem=problem, minimum=minimum, target=target)
 
 
 def transformed(result: Result, experiment: Experiment, points: Callable[[Array], Array]) -> Result:

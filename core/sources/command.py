@@ -11,6 +11,7 @@ from core.evaluation.backends import system
 from core.evaluation.backends.program import PLACEHOLDER, Program
 from core.evaluation.journal import Identity
 from core.evaluation.options import DEFAULT_OPTIONS
+from core.evaluation.outputs import OutputReader
 from core.model.arrays import Array
 from core.model.errors import InputError
 from core.model.problem import Problem, natural_order
@@ -51,7 +52,9 @@ def command_problem(template: str, start: Array, options: CallOptions = DEFAULT_
     def identify() -> Identity:
         return Identity(_plainly(reading), names, None)
 
-    calls = Calls(Program(words, names, os.getcwd(), options.timeout), names, identify, options)
+    calls = Calls(
+        Program(words, names, os.getcwd(), options.timeout), names, identify, options, OutputReader("any")
+    )
     return Problem(
         os.path.basename(words[0]), " ".join(template.split()), names, start, calls, black_box=calls
     )

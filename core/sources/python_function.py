@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,8 +14,10 @@ import numpy as np
 from core.evaluation import CallOptions, Calls
 from core.evaluation.backends.function import Function, sample_count
 from core.evaluation.backends.in_process import InProcess, pickled
+from core.evaluation.backends.shape import Shape
 from core.evaluation.backends.target import Target
 from core.evaluation.options import DEFAULT_OPTIONS
+from core.evaluation.outputs import OutputReader, Returns
 from core.model.arrays import Array, OfOutputs
 from core.model.errors import InputError
 from core.model.problem import Problem, Samples, default_names
@@ -34,6 +35,7 @@ def function_problem(
     *,
     vectorized: bool = False,
     samples: int | Sequence[Any] | np.ndarray[Any, Any] | None = None,
+    returns: Returns = "cost",
     outputs: int | tuple[str, ...] | None = None,
     cost_of: OfOutputs | None = None,
     options: CallOptions = DEFAULT_OPTIONS,
@@ -43,6 +45,9 @@ def function_problem(
     With `samples` it is `f(x, batch)`, a mean of losses. The batch is an array of row numbers if
     `samples` is a count, and otherwise those rows of `samples`.
 
+    With `returns="residuals"` its array or dict holds residuals, and the problem has its `outputs` and
+    `residuals_of` at once. With "any", the first call decides: see `Problem.learn_outputs`.
+
     With `outputs`, a count m or m names, f returns m numbers for a point. `cost_of` makes the costs from
     points and their outputs, in this process.
     """
@@ -50,24 +55,23 @@ def function_problem(
         raise InputError(f"The function must be callable, not of type {type(f).__name__}.")
     start, names = _variables(start, names)
     count = None if samples is None else sample_count(samples)
-    m, output_names = (len(outputs), outputs) if isinstance(outputs, tuple) else (outputs, None)
-    if (m is None) != (cost_of is None) or (m is not None and m < 1):
+    if bool(outputs) != bool(cost_of):
         raise InputError("Give one or more outputs together with the cost that is made from them.")
+    reader = _reader(returns, count, cost_of)
+    if outputs:
+        reader.settle(Shape.named(outputs) if isinstance(outputs, tuple) else Shape(outputs))
     inner = f.func if isinstance(f, partial) else f
     name = getattr(inner, "__name__", type(inner).__name__)
 
     def identify() -> Identity:
         from core.evaluation.journal import Identity
 
-        return Identity(name, names, count, m, output_names)
+        return Identity(name, names, count)
 
-    target = _target(Function(f, vectorized, samples, m or 1), name, options)
-    calls = Calls(target, names, identify, options, cost_of)
-    problem = _problem(name, name, start, names, count, calls)
-    if not m:
-        return problem
-    named = output_names or ()
-    return replace(problem, outputs=calls.outputs, output_names=named, cost_of=cost_of, takes_complex=False)
+    if isinstance(outputs, tuple):
+        f = partial(_by_name, f, outputs)
+    target = _target(Function(f, vectorized, samples), name, options)
+    return _problem(name, name, start, names, count, Calls(target, names, identify, options, reader))
 
 
 def file_problem(
@@ -89,7 +93,7 @@ def file_problem(
         source = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from error
-    target = Isolated(("file", str(path), source, name), file, os.getcwd(), options.timeout, False, 1)
+    target = Isolated(("file", str(path), source, name), file, os.getcwd(), options.timeout, False)
     try:
         count = target.load(keep=options.scheduler is None)
     except BaseException:
@@ -100,7 +104,19 @@ def file_problem(
     def identify() -> Identity:
         return Identity(title, names, count)
 
-    return _problem(title, name, start, names, count, Calls(target, names, identify, options))
+    return _problem(
+        title, name, start, names, count, Calls(target, names, identify, options, _reader("any", count))
+    )
+
+
+def _by_name(f: Callable[..., Any], names: tuple[str, ...], *arguments: Any) -> Any:
+    value = f(*arguments)
+    return value if isinstance(value, Mapping) else dict(zip(names, np.transpose(value), strict=True))
+
+
+def _reader(returns: Returns, samples: int | None, cost_of: OfOutputs | None = None) -> OutputReader:
+    """An array from a mean of losses is a mean that was forgotten, and no residuals."""
+    return OutputReader("cost" if samples and returns == "any" else returns, cost_of)
 
 
 def _variables(start: Array, names: tuple[str, ...] | None) -> tuple[Array, tuple[str, ...]]:
@@ -118,7 +134,8 @@ def _problem(
     shown = ", ".join(names if len(names) <= MAX_NAMES_SHOWN else (names[0], "…", names[-1]))
     reading = f"{name}([{shown}])" if count is None else f"{name}([{shown}], batch) over {count} samples"
     samples = None if count is None else Samples(count, calls.on_samples)
-    return Problem(title, reading, names, start, calls, takes_complex=True, samples=samples, black_box=calls)
+    fields: dict[str, Any] = {"takes_complex": True} | calls.problem_fields()
+    return Problem(title, reading, names, start, calls, samples=samples, black_box=calls, **fields)
 
 
 def _target(function: Function, name: str, options: CallOptions) -> Target:
@@ -133,4 +150,4 @@ def _target(function: Function, name: str, options: CallOptions) -> Target:
         if needs_process:
             raise
         return InProcess(function)  # it holds a lock, a socket or the like, but can still be explored
-    return Isolated(source, name, os.getcwd(), options.timeout, function.vectorized, function.m)
+    return Isolated(source, name, os.getcwd(), options.timeout, function.vectorized)

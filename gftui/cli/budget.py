@@ -95,9 +95,8 @@ def _stand_in(problem: Problem) -> Problem:
         costs: Array = np.square(points).sum(axis=0)
         return costs
 
-    return replace(
-        problem, cost=cost, outputs=None, samples=problem.samples and replace(problem.samples, cost=cost)
-    )
+    samples = problem.samples and replace(problem.samples, cost=cost)
+    return replace(problem, cost=cost, outputs=None, residuals_of=None, samples=samples)
 
 
 def _each_run(state: ViewState, change: Callable[[Experiment], Experiment]) -> ViewState:

@@ -3,7 +3,8 @@
 import os
 import reprlib
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from contextvars import Context
 from functools import partial
 from math import isfinite, nan
@@ -12,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from core.evaluation.backends.shape import COST, Shape, Values, with_lists
 from core.evaluation.backends.target import SLICE_SECONDS, Reply
 from core.model.arrays import Array, Rows
 from core.model.errors import InputError
@@ -38,7 +40,7 @@ BUGS = (
 
 
 class Function:
-    """f gives m outputs at a point. It runs under `errors`, by default numpy's error state of this moment."""
+    """f gives a cost, an array or a dict. It runs under `errors`, by default numpy's present state."""
 
     bugs: tuple[type[BaseException], ...] = BUGS  # these end the run
     failures: tuple[type[BaseException], ...] = (Exception,)  # these fail one call
@@ -49,10 +51,9 @@ class Function:
         f: Callable[..., Any],
         vectorized: bool = False,
         samples: Any = None,  # their count, or the samples themselves
-        m: int = 1,
         errors: dict[str, Any] | None = None,
     ) -> None:
-        self.f, self.vectorized, self.samples, self.m = f, vectorized, samples, m
+        self.f, self.vectorized, self.samples = f, vectorized, samples
         self._errors = errors or {**np.geterr(), "call": np.geterrcall()}
         # numpy keeps the state in a context variable, which is far quicker to set than np.errstate.
         context = Context()
@@ -60,38 +61,39 @@ class Function:
         [(self._error_variable, self._error_state)] = context.items()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Function, (self.f, self.vectorized, self.samples, self.m, self._errors)
+        return Function, (self.f, self.vectorized, self.samples, self._errors)
 
-    def evaluate(self, points: Array, batch: Rows | None) -> Reply:
+    def evaluate(self, points: Array, batch: Rows | None, shape: Shape | None) -> Reply:
         """Call f on rows of `points` for one slice of time. It gets a copy, to keep or change."""
         f = self.f if self.samples is None else self._on_batch(batch)
         if points.dtype.kind == "c":
-            f = partial(_imaginary_part, f)
+            f = partial(_imaginary_part, f, self.vectorized)
         points = points.copy()
         outputs: list[float] = []
         failures: dict[int, str] = {}
         fatal = cause = None
-        m, finished = self.m, self.finished
+        plain, finished, asked = shape == COST, self.finished, shape is None
         began = perf_counter()
         deadline = began + SLICE_SECONDS
         previous_state = self._error_variable.set(self._error_state)
         try:
             if self.vectorized:
-                return self._evaluate_together(f, points)
+                return self._evaluate_together(f, points, shape)
             for i in range(len(points)):
                 try:
                     value = f(points[i])
-                    if isinstance(value, float) and m == 1 and isfinite(value):
+                    if plain and isinstance(value, float) and isfinite(value):
                         outputs.append(float(value))
-                    elif all(map(isfinite, numbers := _outputs(value, m))):
-                        outputs += numbers
+                    elif found := _outputs(value, shape):
+                        shape = found[0]
+                        outputs += found[1]
                     else:
-                        outputs += [nan] * m
+                        outputs += [nan] * (shape or COST).m
                         failures[i] = _not_finite(value)
                 except self.bugs:
                     raise
                 except self.failures as error:
-                    outputs += [nan] * m
+                    outputs += [nan] * (shape or COST).m
                     failures[i], cause = describe(error), error
                 if finished:
                     finished(outputs)
@@ -101,31 +103,24 @@ class Function:
             fatal, cause = (str(error), None) if isinstance(error, NotACost) else (describe(error), error)
         finally:
             self._error_variable.reset(previous_state)
-        return Reply(outputs, failures, perf_counter() - began, fatal, cause)
+        return Reply(outputs, failures, perf_counter() - began, fatal, cause, shape=shape if asked else None)
 
-    def _evaluate_together(self, f: Callable[[Array], Any], points: Array) -> Reply:
-        count, m = len(points), self.m
-        shape = (count,) if m == 1 else (count, m)
-        began = perf_counter()
+    def _evaluate_together(self, f: Callable[[Array], Any], points: Array, shape: Shape | None) -> Reply:
+        count, began = len(points), perf_counter()
         try:
-            values = _numbers(f(points))
+            value = f(points)
+            found, rows = _rows(value, points, shape)
         except self.bugs:
             raise
         except self.failures as error:
             failures = dict.fromkeys(range(count), describe(error))
-            return Reply([nan] * (count * m), failures, perf_counter() - began, None, error)
-        seconds = perf_counter() - began
-        if values.squeeze().shape != tuple(size for size in shape if size > 1):
-            raise NotACost(
-                f"A vectorized function takes points as rows and returns {_wanted(m)} for each. "
-                f"For points of shape {points.shape} it returned shape {values.shape}, not {shape}."
-            )
-        rows, failures = values.reshape(count, m), {}
-        if not np.isfinite(rows).all():
+            return Reply([nan] * (count * (shape or COST).m), failures, perf_counter() - began, None, error)
+        seconds, failures = perf_counter() - began, {}
+        if not found.fields and not np.isfinite(rows).all():
             failed = np.flatnonzero(~np.isfinite(rows).all(axis=1))
             failures = {i: _not_finite(rows[i].squeeze()) for i in failed.tolist()}
             rows[failed] = nan
-        return Reply(rows.ravel().tolist(), failures, seconds)
+        return Reply(rows.ravel().tolist(), failures, seconds, shape=None if shape else found)
 
     def _on_batch(self, batch: Rows | None) -> Callable[[Array], Any]:
         rows = np.arange(sample_count(self.samples)) if batch is None else batch
@@ -142,9 +137,12 @@ def sample_count(samples: Any) -> int:
     return count
 
 
-def _imaginary_part(f: Callable[[Array], Any], x: Array) -> Any:
+def _imaginary_part(f: Callable[[Array], Any], vectorized: bool, x: Array) -> Any:
     try:
-        return np.imag(f(x))
+        value = f(x)
+        if isinstance(value, Mapping) or np.size(value) > (len(x) if vectorized else 1):
+            raise NotACost("A complex step needs a function that returns the cost itself. Use five-point.")
+        return np.imag(value)
     except TypeError as error:
         raise NotACost(
             f"The function cannot take a complex step. Use five-point. {describe(error)}"
@@ -177,19 +175,68 @@ def _numbers(value: Any) -> Array:
     return values.astype(np.float64)
 
 
-def _outputs(value: Any, m: int) -> list[float]:
-    if m == 1 and isinstance(value, int | np.floating):
-        return [float(value)]
-    values = _numbers(value)
-    if values.size != m:
+def named_values(outputs: Mapping[Any, Any]) -> Values:
+    """The numbers and arrays in a dict. Those of a dict b within it are named b.c; all else is left out."""
+    values: dict[str, float | list[float]] = {}
+    for name, value in outputs.items():
+        if isinstance(value, Mapping):
+            values |= {f"{name}.{inner}": entry for inner, entry in named_values(value).items()}
+            continue
+        with suppress(NotACost):
+            if (numbers := _numbers(nan if value is None else value)).size:
+                values[str(name)] = numbers.ravel().tolist() if numbers.ndim else numbers.item()
+    return with_lists(values)
+
+
+def _outputs(value: Any, shape: Shape | None) -> tuple[Shape, list[float]] | None:
+    """With their shape, which is found here if it is not given. None if the call has failed."""
+    if shape == COST and isinstance(value, int | np.floating):
+        return (COST, [float(value)]) if isfinite(value) else None
+    if isinstance(value, Mapping) and (shape is None or shape.fields):
+        values = named_values(value)
+        if not values and shape is None:
+            raise NotACost(f"The function returned {reprlib.repr(value)}, which holds no number.")
+        shape = shape or Shape.of(values)
+        return shape, shape.flatten(values)
+    numbers = _numbers(value)
+    finite = np.isfinite(numbers).all()
+    if numbers.size == 1 and not finite:  # a lone NaN says that there is no value, whatever the shape
+        return None
+    shape = shape or _array_shape(numbers.size)
+    if numbers.size != shape.m or shape.fields:
+        given = f"{numbers.size} numbers (shape {numbers.shape})" if numbers.size != 1 else "one number"
         raise NotACost(
-            f"The function returned {values.size} numbers (shape {values.shape}), not {_wanted(m)}."
+            f"The function returned {given}, not {_wanted(shape)}. Every call must give the same shape."
         )
-    return values.ravel().tolist()
+    return (shape, numbers.ravel().tolist()) if finite else None
 
 
-def _wanted(m: int) -> str:
-    return "one cost" if m == 1 else f"{m} outputs"
+def _rows(value: Any, points: Array, shape: Shape | None) -> tuple[Shape, Array]:
+    """The outputs of a vectorized function, with a row for each point."""
+    count = len(points)
+    if isinstance(value, Mapping) and (shape is None or shape.fields):
+        columns = {name: np.array(entry, ndmin=1) for name, entry in named_values(value).items()}
+        parts = {name: np.split(column, count) for name, column in columns.items() if not len(column) % count}
+        each = [{name: part[i].squeeze().tolist() for name, part in parts.items()} for i in range(count)]
+        if shape := shape or (Shape.of(each[0]) if parts else None):
+            return shape, np.array([shape.flatten(values) for values in each])
+    numbers = _numbers(value)
+    shape = shape or (_array_shape(numbers.size) if numbers.shape[:1] == (1,) else COST)
+    expected = (count,) if shape.m == 1 else (count, shape.m)
+    if numbers.squeeze().shape != tuple(size for size in expected if size > 1) or shape.fields:
+        raise NotACost(
+            f"A vectorized function takes points as rows and returns {_wanted(shape)} for each. "
+            f"For points of shape {points.shape} it returned shape {numbers.shape}, not {expected}."
+        )
+    return shape, numbers.reshape(count, shape.m)
+
+
+def _array_shape(size: int) -> Shape:
+    return Shape(size) if size > 1 else COST
+
+
+def _wanted(shape: Shape) -> str:
+    return "a dict" if shape.fields else "one cost" if shape.m == 1 else f"{shape.m} outputs"
 
 
 def _not_finite(value: Any) -> str:

@@ -26,6 +26,7 @@ from core.evaluation.backends.processes import (
     exits_within,
     pause_if_killed,
 )
+from core.evaluation.backends.shape import COST, Shape
 from core.evaluation.backends.system import inherited_number, readable
 from core.evaluation.backends.target import MAX_REQUEST_OUTPUTS, SLICE_SECONDS, Reply, Request
 from core.model.errors import Cancelled, InputError
@@ -112,12 +113,12 @@ class Isolated(ProcessTarget):
     """`source` is the worker's first message, and `title` names it in errors."""
 
     def __init__(
-        self, source: object, title: str, folder: str, timeout: float | None, vectorized: bool, m: int
+        self, source: object, title: str, folder: str, timeout: float | None, vectorized: bool
     ) -> None:
-        super().__init__(source, title, folder, timeout, vectorized, m)
+        super().__init__(source, title, folder, timeout, vectorized)
         self._source, self._title, self._folder = source, title, folder
         self._timeout = timeout or inf
-        self.vectorized, self.m = vectorized, m
+        self.vectorized = vectorized
         self._idle: list[_Worker] = []
 
     def load(self, keep: bool) -> int | None:
@@ -145,29 +146,36 @@ class Isolated(ProcessTarget):
             request.epoch,
             request.number,
             request.drawn_from,
+            request.shape and tuple(request.shape),
         )
         began = monotonic()
         try:
-            fields, warned = worker.ask(message, self._timeout, request.epoch)
+            fields, warned, shape = worker.ask(message, self._timeout, request.epoch)
         except BaseException as error:
             with worker:
                 outputs = worker.finished()
-            return self._partial_reply(outputs, len(points), monotonic() - began, error)
+            return self._partial_reply(outputs, request, monotonic() - began, error)
         worker.finished()
         self._idle.append(worker)
-        return Reply(**fields, warnings=tuple(map(FunctionWarning._make, warned)))
+        return Reply(
+            **fields, warnings=tuple(map(FunctionWarning._make, warned)), shape=shape and Shape(*shape)
+        )
 
     def close(self) -> None:
         super().close()
         while self._idle_worker():
             pass
 
-    def _partial_reply(self, outputs: list[float], asked: int, seconds: float, error: BaseException) -> Reply:
-        firsts = outputs[:: self.m]
-        failures = {i: "The function gave no value." for i, value in enumerate(firsts) if isnan(value)}
+    def _partial_reply(
+        self, outputs: list[float], request: Request, seconds: float, error: BaseException
+    ) -> Reply:
+        m, asked = (request.shape or COST).m, len(request.points)
+        done = len(outputs) // m
+        failed = [i for i in range(done) if all(map(isnan, outputs[i * m : (i + 1) * m]))]
+        failures = dict.fromkeys(failed, "The function gave no value.")
         if isinstance(error, _Lost):
-            for i in range(len(firsts), asked if self.vectorized else min(asked, len(firsts) + 1)):
-                outputs += [nan] * self.m
+            for i in range(done, asked if self.vectorized else min(asked, done + 1)):
+                outputs += [nan] * m
                 failures[i] = str(error)
         elif isinstance(error, Exception) and not isinstance(error, Cancelled):
             raise error

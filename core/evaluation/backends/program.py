@@ -18,6 +18,7 @@ from core.evaluation.backends.processes import (
     exits_within,
     pause_if_killed,
 )
+from core.evaluation.backends.shape import COST
 from core.evaluation.backends.system import Process, join_command, readable
 from core.evaluation.backends.target import Reply, Request
 from core.model.errors import Cancelled
@@ -57,7 +58,7 @@ class Program(ProcessTarget):
         except OSError as error:
             cost, line, failure = nan, None, f"could not be started: {error.strerror}."
         failures = {0: f"The program {failure}\nCommand: {join_command(arguments)}"} if failure else {}
-        return Reply([cost], failures, monotonic() - began, line=line)
+        return Reply([cost], failures, monotonic() - began, line=line, shape=COST)
 
     def _run(self, arguments: list[str], epoch: int) -> tuple[float, str | None, str | None]:
         """The cost and the line that held it, or else why there is none."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from core.evaluation.backends.shape import COST, Shape
 from core.model.arrays import Array, Rows
 from core.model.problem import FunctionWarning
 
@@ -19,12 +20,13 @@ class Request(NamedTuple):
     epoch: int  # see `Target.cancel`
     number: int  # keeps an executor that caches from merging repeated calls of a noisy function
     drawn_from: tuple[bytes, ...] | None = None  # the first reply's; None until there is one
+    shape: Shape | None = COST  # None asks for it, with a single point
 
 
 @dataclass(slots=True)  # quicker to make than a named tuple
 class Reply:
     outputs: list[float]  # m for each of the leading points in turn; the rest were not called
-    failures: dict[int, str]  # why, by the point's position; all its outputs are NaN
+    failures: dict[int, str]  # why, by the point's position; its outputs are NaN, unless they have names
     seconds: float
     fatal: str | None = None  # why no further call is of any use
     cause: BaseException | None = None  # what the function raised last; an interrupt is raised again
@@ -32,14 +34,15 @@ class Reply:
     drawn_from: tuple[bytes, ...] = ()  # the states of the random generators that the first call used
     discarded: int = 0  # calls whose values are not given, since they repeat another worker's draws
     line: str | None = None  # of a program's output, from which the cost was read
+    shape: Shape | None = None  # where the request asked for it
+    context: str = ""  # a program's command and what it printed, to end a message about its outputs
 
 
 class Target:
     is_program = False
     vectorized = False
-    m = 1  # outputs of each point
     # Set where a call is an ordinary function call, which needs no request.
-    direct: Callable[[Array, Rows | None], Reply] | None = None
+    direct: Callable[[Array, Rows | None, Shape | None], Reply] | None = None
 
     def __call__(self, request: Request) -> Reply:
         raise NotImplementedError

@@ -10,8 +10,9 @@ import inspect
 import linecache
 import os
 import pickle
-import struct
 import sys
+from array import array
+from functools import partial
 from importlib.machinery import PathFinder
 from importlib.util import decode_source, module_from_spec, spec_from_file_location
 from types import ModuleType
@@ -21,6 +22,7 @@ import numpy as np
 
 from core.evaluation.backends.function import Function, NotACost, describe, sample_count
 from core.evaluation.backends.in_process import WorkersCopy
+from core.evaluation.backends.shape import Shape
 from core.evaluation.backends.system import inherited_descriptor, show_stack_when_terminated
 from core.evaluation.backends.target import MAX_REQUEST_OUTPUTS, Request
 from core.model.errors import InputError, did_you_mean
@@ -53,18 +55,23 @@ def main(preloaded: set[str]) -> None:
         return
     send(None, count)
     function.failures = (BaseException,)
-    m, pack = function.m, struct.Struct(f"{function.m}d").pack
-    if m <= MAX_REQUEST_OUTPUTS:  # otherwise a request is one point, which would fill the pipe
-        function.finished = lambda outputs: os.write(progress, pack(*outputs[-m:]))
     copy = WorkersCopy(function)
     while requests.peek():
-        data, dtype, n, batch, epoch, number, drawn_from = pickle.load(requests)
+        data, dtype, n, batch, epoch, number, drawn_from, known = pickle.load(requests)
         points = np.frombuffer(data, dtype).reshape(-1, n)
         rows = None if batch is None else np.frombuffer(batch, np.intp)
-        reply = copy(Request(points, rows, epoch, number, drawn_from))
+        shape = known and Shape(*known)
+        # Otherwise a request is one point, whose outputs might fill the pipe.
+        fits = shape and shape.m <= MAX_REQUEST_OUTPUTS
+        function.finished = partial(_send_latest, progress, shape.m) if fits else None
+        reply = copy(Request(points, rows, epoch, number, drawn_from, shape))
         # As plain values, since a module of the user's may have taken the place of gftui's classes.
         fields = {name: getattr(reply, name) for name in _SENT_FIELDS}
-        send(fields, list(map(tuple, reply.warnings)))
+        send(fields, list(map(tuple, reply.warnings)), reply.shape and tuple(reply.shape))
+
+
+def _send_latest(pipe: int, m: int, outputs: list[float]) -> None:
+    os.write(pipe, array("d", outputs[-m:]))
 
 
 def _load_pickle(data: bytes, search_path: list[str]) -> Function:

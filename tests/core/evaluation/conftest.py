@@ -26,8 +26,15 @@ class Boxes:
         self.problems.append(problem)
         return problem
 
-    def function(self, f, n=2, vectorized=False, samples=None, outputs=None, cost_of=None, **options):
-        settings = {"vectorized": vectorized, "samples": samples, "options": CallOptions(**options)}
+    def function(
+        self, f, n=2, vectorized=False, samples=None, outputs=None, cost_of=None, returns="cost", **options
+    ):
+        settings = {
+            "vectorized": vectorized,
+            "samples": samples,
+            "returns": returns,
+            "options": CallOptions(**options),
+        }
         return self._keep(function_problem(f, [1.0] * n, outputs=outputs, cost_of=cost_of, **settings))
 
     def file(self, source, n=1, name="cost", **options):

@@ -58,13 +58,8 @@ def pipe(x):
     return [a + b, a * b if a >= 0 else np.nan]
 
 
-def test_version_2_is_read_and_written_as_in_its_fixture(boxes):
-    def lines(path):
-        return [json.loads(line) | {"seconds": 0, "code": 0} for line in path.read_text().splitlines()]
-
+def test_version_2_is_still_read(boxes):
     settings = {"outputs": ("drag", "lift"), "cost_of": lambda x, y: y[0] / y[1]}
-    written(boxes, pipe, **settings)
-    assert lines(JOURNAL) == lines(FIXTURES / "journal-v2.jsonl")
     JOURNAL.write_bytes((FIXTURES / "journal-v2.jsonl").read_bytes())
     problem = boxes.function(pipe, resume=JOURNAL, **settings)
     expected = [[3, np.nan, 0.1 + 1 / 3, 3, 0.25], [2, np.nan, 0.1 * (1 / 3), 2, 0]]
@@ -75,11 +70,10 @@ def test_version_2_is_read_and_written_as_in_its_fixture(boxes):
 def test_stored_outputs_serve_another_cost_but_not_other_outputs(boxes):
     written(boxes, pipe, outputs=2, cost_of=lambda x, y: y[0])
     for other in (
-        {},
         {"outputs": 3, "cost_of": lambda x, y: sum(y)},
         {"outputs": ("a", "b"), "cost_of": lambda x, y: sum(y)},
     ):
-        with pytest.raises(InputError, match="another problem: it has output"):
+        with pytest.raises(InputError, match="It has outputs 2, not"):
             boxes.function(pipe, resume=JOURNAL, **other)
     calls = boxes.function(pipe, resume=JOURNAL, outputs=2, cost_of=lambda x, y: y[1]).black_box
     assert (calls(POINTS[:, 0]), calls.replayed) == (2, 1)
@@ -137,7 +131,7 @@ def test_a_journal_that_an_editor_saved(boxes):
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ('"version": 2', '"version": 3', "version 3"),
+        ('"version": 3', '"version": 4', "version 4"),
         ('{"format"', "", "not a gftui journal"),
         ('"y"', '"z"', "another problem"),
         ('{"call": 1', "", "Line 3 .* damaged"),
