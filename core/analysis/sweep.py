@@ -102,10 +102,14 @@ def final_costs(
     costs = np.full(experiment.plan.runs * len(alphas), np.nan)
     worst, tail_begins = np.full(len(costs), -np.inf), experiment.plan.steps + 1 - tail
     start_cost = np.nan if black_box else experiment.start_cost()
-    for block in descend(experiment, LaneEvaluator(experiment), deltas, alphas, record=black_box or tail > 1):
+    for block in descend(
+        experiment, LaneEvaluator(experiment), deltas, alphas, 0 if black_box else tail_begins
+    ):
         if block.costs is not None:
             start_cost = float(block.costs[0, 0]) if black_box and not block.first else start_cost
-            costs[block.lanes] = np.where(np.isnan(block.costs[-1]), costs[block.lanes], block.costs[-1])
+            costs[block.lanes] = np.where(
+                black_box & np.isnan(block.costs[-1]), costs[block.lanes], block.costs[-1]
+            )
             late = np.fmax.reduce(block.costs[max(0, tail_begins - block.first) :], initial=-np.inf)
             worst[block.lanes] = np.fmax(worst[block.lanes], late)
         tick()

@@ -173,7 +173,14 @@ class Explorer(Controller):
 
     def _wake(self) -> None:
         self._job_reported.set()
-        self.from_any_thread(lambda: self._paint_in(0))
+        self.from_any_thread(self._paint_news)
+
+    def _paint_news(self) -> None:
+        """While other jobs are under way, it can wait for the paint that is due anyway."""
+        self._paint_in(self._grace_left() if self.scheduler.busy else 0)
+
+    def _grace_left(self) -> float:
+        return (self._changed_at or 0) + self._grace - time.monotonic()
 
     def from_any_thread(self, action: Callable[[], object]) -> None:
         """Unlike `call_from_thread`, this does not wait."""
@@ -199,8 +206,7 @@ class Explorer(Controller):
         shown, state = self._compose_content(), self.state
         tuning = [("Tuning… ", Ink.STRONG)] if self.tuning else []
         busy, offer = not self.scheduler.answered_all, self.scheduler.offer()
-        grace = (self._changed_at or 0) + self._grace - time.monotonic()
-        if busy and grace > 0:
+        if busy and (grace := self._grace_left()) > 0:
             self.main_screen.show_settings(state)
             return self._paint_in(grace)
         status = shown.status

@@ -8,7 +8,7 @@ import pytest
 from core.analysis.curvature import safe_alpha
 from core.analysis.estimator_error import error_curve_calls, error_curves
 from core.analysis.minimum import lowest_point_of
-from core.analysis.sweep import grid_for, sweep
+from core.analysis.sweep import final_costs, grid_for, sweep
 from core.analysis.tuning import tune, tuning_calls
 from core.model.errors import InputError
 from core.solve import solve
@@ -148,3 +148,13 @@ def test_the_bottom_is_found_where_there_is_one():
     assert (
         lowest_point_of(on("x^3")) == lowest_point_of(on("5")) == lowest_point_of(on("1/x")) == (None, None)
     )
+
+
+@pytest.mark.parametrize("method", ["exact", "spsa"])
+def test_a_trial_ends_as_the_runs_at_its_settings_do(method):
+    e, alphas, tail = on("beale", method=method, iters=200), np.geomspace(1e-4, 10, 11), 9
+    costs, diverged = final_costs(e, np.full(len(alphas), e.delta), alphas, lambda: None, tail)
+    runs = [solve(replace(e, alpha=float(alpha))) for alpha in alphas]
+    assert diverged.tolist() == [run.diverged.mean() for run in runs] and diverged[-1] == 1
+    worst = [run.costs[-tail:].max(axis=0).mean() for run in runs if not run.diverged.any()]
+    assert costs[diverged == 0] == pytest.approx(worst, rel=1e-12)

@@ -15,7 +15,7 @@ from core.derivatives.stencils import BACKWARD, CENTRAL, COMPLEX_STEP, FIVE_POIN
 from core.methods.descent import probes
 from core.methods.descent.directions import AXES, GAUSSIAN, SIGNS, SPHERE, Distribution
 from core.methods.descent.rules import RULES
-from core.model.arrays import Array, Cost, Rows, memory_order
+from core.model.arrays import Array, Cost, Rows
 from core.model.errors import InputError
 from core.model.experiment import MAX_RECORDED, Experiment, Method, Plan
 from core.model.variables import Variables
@@ -153,7 +153,8 @@ def _along_one(
     n = directions.shape[1]
     upcoming, place = probes.direction_offsets(stencil, directions, run_of_lane, length, factor)
     # With a row for each variable, the product below needs no broadcasting.
-    weights = np.tile(np.array(stencil.weights), (n if memory_order(n) == "C" else 1, 1))
+    few = probes.are_few(n, probes.count_lanes(directions, run_of_lane))
+    weights = np.tile(np.array(stencil.weights), (n if few else 1, 1))
 
     def estimate(x: Array) -> tuple[Array, Array]:
         step, u_over_delta = next(upcoming)

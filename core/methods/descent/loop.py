@@ -35,42 +35,44 @@ _NOT_PROBED = np.array(np.nan)
 
 
 def descend(
-    experiment: Experiment, evaluator: LaneEvaluator, deltas: Array, alphas: Array, record: bool = True
+    experiment: Experiment, evaluator: LaneEvaluator, deltas: Array, alphas: Array, record_from: int = 0
 ) -> Iterator[Block]:
     """Run the experiment at each pair of δ and α. `deltas` is (settings,), or (n, settings) per variable.
 
-    Without `record`, only the last block has costs. Runs too large to hold at once go in groups, in turn.
+    Blocks before the iteration `record_from` have no costs, but the last block always has.
+    Runs too large to hold at once go in groups, in turn.
     """
     runs, size = evaluator.runs, max(1, _GROUP_NUMBERS // (experiment.problem.n * len(alphas)))
     if (
         len(runs) <= size or experiment.problem.costly
     ):  # whose calls keep one order, so that a journal replays
-        yield from _descend_together(experiment, evaluator, deltas, alphas, record)
+        yield from _descend_together(experiment, evaluator, deltas, alphas, record_from)
         return
     for first in runs[::size]:
         own = LaneEvaluator(experiment, runs[first : first + size])
         own.spend(evaluator.calls)
-        for block in _descend_together(experiment, own, deltas, alphas, record):
+        for block in _descend_together(experiment, own, deltas, alphas, record_from):
             yield replace(block, lanes=block.lanes + first * len(alphas))
 
 
 def _descend_together(
-    experiment: Experiment, evaluator: LaneEvaluator, deltas: Array, alphas: Array, record: bool
+    experiment: Experiment, evaluator: LaneEvaluator, deltas: Array, alphas: Array, record_from: int
 ) -> Iterator[Block]:
     lanes, plan = _Lanes(experiment, evaluator, deltas, alphas), experiment.plan
     done, size, evaluator.lanes = 0, 1, lanes.alive.size
-    held = lanes.x.size if record else lanes.x.size / len(alphas)
     drawn = experiment.directions if experiment.uses("directions") else 1
-    longest = max(4, _BLOCK_NUMBERS / held) / drawn
+    per_step = lanes.x.size
     while (
         lanes.alive.size and (left := min(plan.steps - done, (evaluator.left - 1) // plan.calls_per_step)) > 0
     ):
-        began = time.perf_counter()
+        record, began = done >= record_from, time.perf_counter()
+        longest = max(4, _BLOCK_NUMBERS / (per_step if record else per_step / len(alphas))) / drawn
+        size = max(1, min(size, int(longest), left if record else min(left, record_from - done)))
         with np.errstate(all="ignore"):
-            block = lanes.advance(done, min(size, left), record)
+            block = lanes.advance(done, size, record)
         if not experiment.problem.costly:  # which goes step by step, so that no call is wasted
             affordable = _BLOCK_SECONDS * size / (time.perf_counter() - began)
-            size = max(1, int(min(_BLOCK_GROWTH * size, affordable, longest)))
+            size = int(min(_BLOCK_GROWTH * size, affordable))
         done += len(block.points)
         yield block
     if lanes.alive.size:

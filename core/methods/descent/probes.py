@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
 import numpy as np
-from numpy import add  # on a few numbers, a fifth quicker than its operator
+from numpy import add, subtract  # on a few numbers, a fifth quicker than their operators
 
 from core.derivatives.stencils import Stencil
 from core.model.arrays import Array, Rows, memory_order
@@ -32,6 +32,15 @@ def fit_in_one_batch(stencil: Stencil, n: int, lanes: int) -> bool:
     return n * n * lanes * len(stencil.moves) <= _CHUNK
 
 
+def count_lanes(directions: Array, run_of_lane: Rows | slice) -> int:
+    return directions.shape[-1] if isinstance(run_of_lane, slice) else len(run_of_lane)
+
+
+def are_few(n: int, lanes: int) -> bool:
+    """Whether copies are quicker than broadcasting."""
+    return memory_order(n) == "C" and n * lanes <= _FEW
+
+
 def direction_offsets(
     stencil: Stencil, directions: Array, run_of_lane: Rows | slice, lengths: Array, factors: Array
 ) -> tuple[Iterator[tuple[Array, Array]], Place]:
@@ -40,13 +49,15 @@ def direction_offsets(
     `directions` has shape (steps, n, runs), and the two others broadcast against (steps, n, lanes).
     """
     n, offsets, order = directions.shape[1], stencil.offsets, memory_order(directions.shape[1])
-    lanes = directions.shape[2] if isinstance(run_of_lane, slice) else len(run_of_lane)
-    few, size = order == "C" and n * lanes <= _FEW, max(1, _AHEAD // (n * lanes))
+    runs, lanes = directions.shape[2], count_lanes(directions, run_of_lane)
+    few, size = are_few(n, lanes), max(1, _AHEAD // (n * lanes))
+    # Lanes are in order of run, and numpy repeats thrice as fast as it gathers.
+    lanes_of_run = np.bincount(np.arange(runs)[run_of_lane], minlength=runs)
 
     def scaled(part: slice) -> Iterator[tuple[Array, Array]]:
         u = directions[part]
         if not isinstance(run_of_lane, slice):
-            u = u.take(run_of_lane, axis=2) if order == "C" else u[:, :, run_of_lane]
+            u = u.repeat(lanes_of_run, axis=2) if order == "C" else u[:, :, run_of_lane]
         length, factor = (by[part] if by.ndim == 3 else by for by in (lengths, factors))
         steps = length * u
         return zip(np.stack([o * steps for o in offsets], axis=2) if few else steps, factor * u, strict=True)
@@ -61,7 +72,10 @@ def direction_offsets(
 
     def place_many(x: Array, step: Array) -> Array:
         for offset, slot in slots:
-            add(x, step if offset == 1 else offset * step, slot) if offset else np.copyto(slot, x)
+            if offset:
+                (add if offset > 0 else subtract)(x, step if abs(offset) == 1 else abs(offset) * step, slot)
+            else:
+                np.copyto(slot, x)
         return probes
 
     parts = (scaled(slice(first, first + size)) for first in range(0, len(directions), size))
@@ -75,8 +89,7 @@ def several_direction_offsets(
 
     Those are x itself if it is probed, in the first batch only, and then each move along each direction.
     """
-    count, n, runs = directions.shape
-    lanes = runs if isinstance(run_of_lane, slice) else len(run_of_lane)
+    (count, n, _), lanes = directions.shape, count_lanes(directions, run_of_lane)
     size = max(1, _CHUNK // (n * lanes * len(stencil.moves)))
     for first in range(0, count, size):
         u = directions[first : first + size][:, :, run_of_lane]
