@@ -147,7 +147,7 @@ _add(
     ("theme", "G", "Dark or light theme", edits.next_theme),
     ("palette", "colon", "Search all commands", lambda app: app.action_command_palette()),
     ("help", "question_mark", "Help", _help),
-    ("quit", "q", "Quit", lambda app: app.exit()),
+    ("quit", "q", "Quit", Controller.quit),
 )
 _add(
     "",

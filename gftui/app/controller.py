@@ -39,6 +39,7 @@ class Controller(OrderedApp):
         self.past: deque[ViewState] = deque(maxlen=_UNDO_DEPTH)
         self.future: list[ViewState] = []
         self.unjudged: list[ViewState] = []  # steps of lessons as they were left, perhaps before any paint
+        self.quitting = False
         self.message: Words = []
         self.tuning: Experiment | None = None
         self.last_adjusted = "delta"
@@ -72,11 +73,21 @@ class Controller(OrderedApp):
             self.future.clear()
         if state.experiment != self.tuning:
             self.tuning = None
-        left = self.state.lesson
-        if left and left is not state.lesson and left.awaits_mark(self.state.experiment):
-            self.unjudged.append(self.state)
+        if self.state.lesson is not state.lesson:
+            self._leave_step()
         self.state = state
         self.repaint()
+
+    def _leave_step(self) -> None:
+        if self.state.lesson and self.state.lesson.awaits_mark(self.state.experiment):
+            self.unjudged.append(self.state)
+
+    def quit(self) -> None:
+        """Once the steps of a lesson have their marks, or at once if it is asked for again."""
+        self._leave_step()
+        if self.quitting or not self.unjudged:
+            self.exit()
+        self.quitting = True
 
     def tell(self, message: str, ink: Ink = Ink.STRONG) -> None:
         """Until the next command."""

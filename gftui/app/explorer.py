@@ -204,7 +204,11 @@ class Explorer(Controller):
         if self._pace.wait():  # more has been written since this paint was planned
             return self._paint_in(0)
         shown, state = self._compose_content(), self.state
-        tuning = [("Tuning… ", Ink.STRONG)] if self.tuning else []
+        doing = (
+            "Marking the step… q leaves at once. "
+            if self.quitting and self.unjudged
+            else "Tuning… " * bool(self.tuning)
+        )
         busy, offer = not self.scheduler.answered_all, self.scheduler.offer()
         if busy and (grace := self._grace_left()) > 0:
             self.main_screen.show_settings(state)
@@ -213,7 +217,7 @@ class Explorer(Controller):
         if offer:
             status = [(offer.text, Ink.WARNING)] if offer.urgent else [*status, (f" {offer.text}", Ink.MUTED)]
         self._changed_at = time.monotonic() if busy else None  # or each job of a race would end in a paint
-        self.main_screen.show(state, shown, status, [*self.message, *tuning])
+        self.main_screen.show(state, shown, status, [*self.message, *[(doing, Ink.STRONG)] * bool(doing)])
         if self.scheduler.calling:  # its tally moves while a batch of calls is under way
             self._paint_in(_TICK_SECONDS)
         if not busy:
@@ -234,8 +238,16 @@ class Explorer(Controller):
             if self.tuning:
                 self._adopt_once_tuned(self.tuning)
             shown = content.compose(self.state, self.scheduler, content.views_for(self.state, *self.size))
-            self.unjudged = [left for left in self.unjudged if not self._settled(left)]
-            return shown
+            judging, self.unjudged = (
+                self.unjudged,
+                [left for left in self.unjudged if not self._settled(left)],
+            )
+        if self.unjudged and self.scheduler.answered_all:  # it waits for Enter, and must not be run unseen
+            self.unjudged = []
+            self.tell("The step that you left has no mark, since its run had not ended.", Ink.WARNING)
+        if self.quitting and judging and not self.unjudged:
+            self.exit()
+        return shown
 
     def _settled(self, left: ViewState) -> bool:
         assert left.lesson

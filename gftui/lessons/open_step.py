@@ -57,9 +57,8 @@ class OpenStep:
             self.unmet.remove(self.step.number)
 
     def awaits_mark(self, experiment: Experiment) -> bool:
-        """Whether to judge these settings once the step is left. A black box is not called unseen."""
-        tuned = experiment != self.start.experiment
-        return self.step.number in self.unmet and tuned and not experiment.problem.costly
+        """Whether to judge these settings once the step is left."""
+        return self.step.number in self.unmet and experiment != self.start.experiment
 
     def settle(self, experiment: Experiment, runner: JobRunner, shown: ViewState) -> None:
         """Marks the settings that the step was left with, if they meet its goal. May raise Pending."""

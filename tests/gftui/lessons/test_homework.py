@@ -10,6 +10,8 @@ import tomli_w
 
 from gftui.jobs.job import Immediate, Pending
 from gftui.lessons.course import find
+from gftui.lessons.marks import settings_of
+from gftui.lessons.open_step import begun
 from gftui.session.loading import APART
 from gftui.session.settings import with_method
 from tests.piloting import exploring
@@ -250,3 +252,47 @@ def test_a_measure_may_share_its_name_with_a_function_or_constant(name, cli, les
 def test_the_lesson_handed_in_by_mistake_is_called_one(cli):
     Path("in/a.toml").write_text(HOMEWORK, "utf-8")
     assert "it is a lesson" in marks(cli)["a.toml"]["notes"]
+
+
+@pytest.mark.parametrize("last", ["q", "L"])
+@pytest.mark.parametrize("problem", ["x^2", "own.py:f"])
+async def test_a_step_that_is_left_before_its_run_is_drawn_has_its_mark(problem, last, lesson):
+    (lesson.parent / "own.py").write_text("def f(x):\n    return x[0] ** 2\n", "utf-8")
+    settings = {"problem": problem, "start": 1, "method": "forward", "alpha": 0.1, "iters": 10}
+    steps = [
+        {"text": "Descend.", "goal": "cost < 1e-3", "experiment": settings},
+        {"text": "Rest.", "experiment": {"problem": "bowl"}},
+    ]
+    lesson.write_text(tomli_w.dumps({"version": 2, "title": "A square", "steps": steps}), "utf-8")
+    course, taken = find(str(lesson))
+    step = taken.steps[0]
+    start = step.spec.loaded(APART)
+    async with exploring("bowl") as user:
+        user.app.problems += start.problems
+        user.app.show(begun(course, taken, step, start))
+        await user.settle()
+        for name in ("alpha up", "alpha up", {"q": "quit", "L": "next step"}[last]):  # with no paint between
+            user.app.action_command(name)
+        assert settings_of(step) is None
+        await user.until(lambda: not user.app.unjudged)
+        assert settings_of(step) == {"alpha": "0.2"}
+        assert (user.app.return_code == 0) == (last == "q")
+
+
+async def test_a_slow_function_is_not_called_unseen_for_a_mark(lesson):
+    with_own_function(
+        lesson, "time.sleep(0.01); return x[0] ** 2", {"start": 1, "method": "forward", "iters": 99}
+    )
+    course, taken = find(str(lesson))
+    start = taken.steps[0].spec.loaded(APART)
+    async with exploring("bowl") as user:
+        before = user.app.state
+        user.app.problems += start.problems
+        user.app.show(begun(course, taken, taken.steps[0], start))
+        await user.settle()
+        spent = start.experiment.problem.black_box.spent
+        user.app.action_command("alpha up")
+        user.app.show(before)
+        await user.settle()
+        assert "has no mark" in user.status and "Enter" not in user.status
+        assert start.experiment.problem.black_box.spent == spent
