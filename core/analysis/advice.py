@@ -25,13 +25,19 @@ _TRIAL_TAIL = 10  # steps whose worst cost counts
 _TRIAL_FACTORS = 10.0 ** -np.arange(0, 8, 0.5)  # of the α that the curvature allows
 
 
-def shorter_steps(result: Result) -> Settings:
+def shorter_steps(result: Result, factor: float = NOTICEABLE) -> Settings:
     """With more of them, so that the run still gets as far."""
     experiment = result.experiment
     if not experiment.uses("alpha"):
         return USE_AUTO
-    alpha = round_down(experiment.alpha / NOTICEABLE, ALPHA_RUNGS)
+    alpha = round_down(experiment.alpha / factor, ALPHA_RUNGS)
     return {"alpha": alpha, **longer_run(result, math.ceil(round(experiment.alpha / alpha, 2)))}
+
+
+def smaller_bounce(test: MinimumTest, top: float) -> Settings:
+    """A bounce shrinks with α, and even its top must come down to where this one happened to end."""
+    factor = NOTICEABLE if not test.gap else max(NOTICEABLE, 1 + (top - test.cost) / test.gap)
+    return shorter_steps(test.result, factor) if factor <= LONGER else USE_AUTO
 
 
 def stable_steps(result: Result) -> Settings:
@@ -111,6 +117,19 @@ def _room_for_auto(experiment: Experiment) -> Settings:
     }
 
 
+def _near_its_floor(test: MinimumTest) -> bool:
+    """Whether the cost jumps by a good part of what is left to gain, so that more steps may end no lower."""
+    jump = np.diff(test.trend.window(0, max(2, test.trend.quarter))).max(initial=0)
+    return bool(jump > test.trend.rounding and LONGER * jump > (test.gap or 0))
+
+
+def _auto_ends_higher(test: MinimumTest) -> bool:
+    """It goes downhill from the start, and so may miss the basin that a search has happened on."""
+    experiment = test.experiment
+    found = not experiment.problem.costly and lowest_nearby(experiment, experiment.x0, test.start_cost)
+    return bool(found and found.cost > test.cost)
+
+
 def reviewed(verdict: Verdict, test: MinimumTest) -> Verdict:
     """With auto brought in where it is the surer or quicker way, and no advice where nothing is to gain."""
     experiment, first, second = test.experiment, verdict.suggestion, verdict.alternative
@@ -119,10 +138,13 @@ def reviewed(verdict: Verdict, test: MinimumTest) -> Verdict:
         return replace(verdict, suggestion={}, alternative={})
     if experiment.is_descent and first and first != USE_AUTO:
         # Of a black box's curvature nothing is known, so a setting for it is a guess.
-        if experiment.problem.costly and verdict.reason is not Reason.IMPROVING and not experiment.batch_size:
+        guess = experiment.problem.costly or (verdict.reason is Reason.IMPROVING and _near_its_floor(test))
+        if guess and not experiment.batch_size:
             first, second = USE_AUTO, first
         elif not second and verdict.status != "diverged" and (gap is None or gap > _FAR * tolerance):
             second = USE_AUTO
+    if first == USE_AUTO and not experiment.is_descent and _auto_ends_higher(test):
+        first, second = second, {}
     if first == USE_AUTO:
         first = {**first, **_room_for_auto(experiment)}
     return replace(verdict, suggestion=first, alternative=second)

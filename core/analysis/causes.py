@@ -139,5 +139,7 @@ def _delta_fault(result: Result, free: Experiment, method: Differences, x: Array
         return advise(
             Reason.ROUNDING if worst is Reason.DELTA_BIAS else worst, max(best, NOTICEABLE * delta), {}
         )
-    smaller = best if best < delta and not near_best else delta / 10
-    return advise(Reason.DELTA_SCATTER if method.distribution else Reason.DELTA_BIAS, smaller, two_sided)
+    reason = Reason.DELTA_SCATTER if method.distribution else Reason.DELTA_BIAS
+    if best > delta or near_best:  # no other δ would do much better
+        return Verdict("stalled", reason, USE_AUTO, two_sided)
+    return advise(reason, best, two_sided)

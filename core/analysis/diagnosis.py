@@ -16,7 +16,7 @@ from core.analysis.advice import (
     longer_run,
     quicker_first,
     reviewed,
-    shorter_steps,
+    smaller_bounce,
     stable_steps,
     staying_in_domain,
 )
@@ -94,12 +94,12 @@ class _Diagnosis:
             return Verdict("stalled", Reason.LOWER_NEARBY if test.found_lower else Reason.UNCONFIRMED, other)
         reason = Reason.OUT_OF_ITERATIONS if result.iterations == experiment.iters else Reason.OUT_OF_BUDGET
         # A run that has long stopped falling lacks only its check, which would lower nothing.
-        level = result.mean[result.calls.searchsorted(_RECENT * result.calls[-1], "right") - 1] <= self.cost
+        earlier = result.mean[result.calls.searchsorted(_RECENT * result.calls[-1], "right") - 1]
+        level = earlier <= self.cost + _LEVEL * test.tolerance(self.cost)
         if level and self.cost < self.start_cost and result.iterations > FEW:
             return Verdict("unfinished", reason, converged_runs=converged_runs)
-        # A search at random gains ever more slowly, where a simplex that is still falling goes on so.
         longer = longer_run(result)
-        first, second = (other, longer) if experiment.plan.random and other else (longer, other)
+        first, second = (other, longer) if other else (longer, {})
         return Verdict("unfinished", reason, first, second, converged_runs=converged_runs)
 
     def of_descent(self) -> Verdict:
@@ -135,7 +135,7 @@ class _Diagnosis:
         if bouncing or causes.is_unstable(experiment, result.x):
             recent = trend.window(0, max(2, trend.quarter))
             swing = float(recent.min()), float(recent.max())
-            return Verdict("oscillating", Reason.OVERSHOOT, shorter_steps(result), swing=swing)
+            return Verdict("oscillating", Reason.OVERSHOOT, smaller_bounce(test, swing[1]), swing=swing)
         worth = WORTH_WAITING * max(test.gap or 0, test.tolerance(self.cost))
         resting = np.ptp(trend.history[-max(4, trend.quarter) :]) <= worth
         if trend.still() or (self.problem.costly and test.evidence and resting and not random):

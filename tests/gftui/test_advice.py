@@ -134,3 +134,24 @@ def test_a_bounce_that_ends_at_the_minimum_says_why_it_has_no_advice():
 def test_a_slight_way_down_is_given_by_its_depth():
     result = solve(hidden(lambda x: 2 + (x[0] - 1) ** 2, [0.0], method="forward", delta=0.02, alpha=0.25))
     assert "misses a way down by 1e-4." in explain(result, "python").rest
+
+
+@pytest.mark.parametrize("start", [0.5001, 0.503, 0.51, 0.52, 0.54])
+def test_a_bounce_that_happens_to_end_low_gets_advice_that_ends_lower_still(start):
+    result = solve(
+        load({"problem": "abs(x)", "method": "exact", "alpha": 0.1, "start": start + 0.1, "iters": 200})
+    )
+    assert result.status == "oscillating" and following(result).cost < result.cost
+
+
+def test_a_longer_run_is_not_the_first_advice_where_the_cost_already_jumps_about():
+    settings = {"method": "spsa", "seed": 758, "rule": "heavy-ball", "delta": 0.00169, "iters": 50}
+    result = solve(load({"problem": "max(x-5,0)+10|y-1|", **settings}))
+    assert result.verdict.alternative == {"iters": 500}
+    assert following(result).mean[-1] < result.mean[-1] / 100
+
+
+def test_a_search_that_has_found_a_deeper_basin_is_not_sent_back_to_auto():
+    result = solve(load({"problem": "(x^2-1)^2 + x/2 + y^2", "start": "0.9,1", "method": "random"}))
+    assert result.x[0] < 0 and list(result.verdict.suggestion) == ["budget"]
+    assert following(result).mean[-1] < result.mean[-1]
