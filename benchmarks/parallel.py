@@ -18,7 +18,8 @@ from pathlib import Path
 import numpy as np
 
 import gftui
-from core.evaluation import CallOptions, Calls
+from core.evaluation import CallOptions
+from core.evaluation.dispatch import Calls
 from core.model.arrays import Array, Cost
 from core.model.problem import Problem
 from core.sources.command import command_problem

@@ -21,7 +21,6 @@ from core.analysis.advice import (
     staying_in_domain,
 )
 from core.analysis.minimum import MinimumTest, lowest_nearby, objection
-from core.analysis.poor_fit import judge_fit
 from core.analysis.trend import FEW, WORTH_WAITING, Trend
 from core.model.arrays import MAX_BATCH
 from core.model.result import Result, has_diverged
@@ -47,7 +46,11 @@ def diagnose(result: Result, own: Sequence[Evidence] = ()) -> Result:
             verdict = replace(verdict, evidence=test.evidence, gap=test.gap)
         verdict = replace(reviewed(verdict, test), started_at_minimum=test.started_at_minimum)
     extra = result.extra_evaluations + test.evaluator.calls * result.experiment.problem.costly
-    return replace(result, verdict=judge_fit(result, verdict), floor=test.floor, extra_evaluations=extra)
+    if result.experiment.problem.fit:
+        from core.analysis.poor_fit import judge_fit  # kept off the explorer's way to its first plot
+
+        verdict = judge_fit(result, verdict)
+    return replace(result, verdict=verdict, floor=test.floor, extra_evaluations=extra)
 
 
 class _Diagnosis:

@@ -60,7 +60,8 @@ def arm_slope(deltas: Array, errors: Array) -> float:
     seen = np.isfinite(errors) & (errors > 0)
     x, y = np.log(deltas[seen]), np.log(errors[seen])
     i, j = np.triu_indices(len(x), 1)
-    return float(np.median((y[j] - y[i]) / (x[j] - x[i]))) if len(i) else np.nan
+    slopes = np.sort((y[j] - y[i]) / (x[j] - x[i]))  # np.median would import numpy.ma before the first plot
+    return float(slopes[(len(i) - 1) // 2] + slopes[len(i) // 2]) / 2 if len(i) else np.nan
 
 
 def best_delta(deltas: Array, errors: Array) -> float | None:

@@ -6,7 +6,6 @@ processes (isolated, worker), or a program (program). `executor` runs requests s
 holds those, and a resumed journal, against calls that are made alone (repeats).
 """
 
-from core.evaluation.dispatch import Calls
 from core.evaluation.options import CallOptions
 
-__all__ = ["CallOptions", "Calls"]
+__all__ = ["CallOptions"]  # not `Calls`, whose imports would delay every start

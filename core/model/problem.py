@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
 
 from core.model.arrays import Array, Cost, OfOutputs, Rows
 from core.model.errors import InputError, OutOfBudget
-from core.model.fit import Fit
+
+if TYPE_CHECKING:  # only a fit waits for its import
+    from core.model.fit import Fit
 
 MAX_VARIABLES = 10_000
 Reals = TypeVar("Reals", float, Array)
@@ -96,7 +98,7 @@ class Problem:
     output_names: tuple[str, ...] = ()
     cost_of: OfOutputs | None = None
     residuals_of: OfOutputs | None = None  # where the cost is the sum of their squares
-    fit: Fit | None = None  # for a model fitted to data
+    fit: "Fit | None" = None  # for a model fitted to data
     rows_left_out: tuple[int, ...] = ()  # of its data, for their gaps
     data_notes: tuple[str, ...] = ()  # what was assumed in reading them
     black_box: BlackBox | None = None

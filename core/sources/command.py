@@ -6,9 +6,10 @@ import shlex
 
 import numpy as np
 
-from core.evaluation import CallOptions, Calls
+from core.evaluation import CallOptions
 from core.evaluation.backends import system
 from core.evaluation.backends.program import PLACEHOLDER, Program
+from core.evaluation.dispatch import Calls
 from core.evaluation.journal import Identity
 from core.evaluation.options import DEFAULT_OPTIONS
 from core.evaluation.outputs import OutputReader

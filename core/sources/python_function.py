@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from core.evaluation import CallOptions, Calls
+from core.evaluation import CallOptions
 from core.evaluation.backends.function import Function, sample_count
 from core.evaluation.backends.in_process import InProcess, pickled
 from core.evaluation.backends.shape import Shape
 from core.evaluation.backends.target import Target
+from core.evaluation.dispatch import Calls
 from core.evaluation.options import DEFAULT_OPTIONS
 from core.evaluation.outputs import OutputReader, Returns
 from core.model.arrays import Array, OfOutputs

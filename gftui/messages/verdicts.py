@@ -11,7 +11,6 @@ from core.model.notation import counted, exactly, number
 from core.model.problem import BlackBox
 from core.model.result import Result
 from core.model.verdict import Reason, Settings
-from gftui.messages.fits import flaw_and_remedy
 from gftui.messages.phrases import facing
 
 if TYPE_CHECKING:
@@ -115,6 +114,8 @@ def explain(result: Result, interface: Interface) -> Message:
 def _explain_verdict(result: Result, interface: Interface) -> Message:
     verdict, experiment, evidence = result.verdict, result.experiment, result.verdict.evidence
     if verdict.flaw and (fit := experiment.problem.fit):
+        from gftui.messages.fits import flaw_and_remedy  # kept off the way to the first plot
+
         return Message(f"Poor fit {_at(result)}: ", flaw_and_remedy(verdict.flaw, fit))
     if verdict.reason is Reason.TARGET:
         return Message(f"Reached the target {_at(result)}.")

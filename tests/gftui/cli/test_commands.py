@@ -135,14 +135,15 @@ def test_what_needs_no_screen_loads_none(code):
 
 
 def test_plotext_draws_without_its_manual():
-    """The manual is a private module of plotext's. This fails if it is moved, or needed for more."""
+    """Its manual and tests are private modules. This fails if they are moved, or needed for more."""
     check = """
 import sys
-from gftui.cli.screen import _leave_out_plotexts_manual
-_leave_out_plotexts_manual()
+from gftui.cli.screen import _import_plotext_to_draw
+_import_plotext_to_draw()
 from gftui.plot import canvas
 assert "┌" in canvas.frame(20, 5, ((0, "0"),), ((0, "0"),)).lines()[0]
-assert sys.modules["plotext"].doc is None
+assert sys.modules["plotext"].doc is None and not {"PIL", "unittest"} & set(sys.modules)
+import PIL.Image  # for figures
 """
     subprocess.run([sys.executable, "-X", "utf8", "-c", check], check=True)
 
