@@ -1,5 +1,6 @@
 """Paints one plot on a picture."""
 
+import re
 from collections.abc import Container
 from dataclasses import dataclass
 from functools import lru_cache
@@ -9,11 +10,11 @@ import numpy as np
 from core.model.arrays import Array, Mask, Rows
 from gftui.plot import canvas, geometry, relief, surface
 from gftui.plot.heat import paint_cells
-from gftui.plot.labels import Labeller
-from gftui.plot.palette import DOTS_PER_CELL, Look, Markers, ascii_marker, rgb_of
+from gftui.plot.labels import Labeller, Named
+from gftui.plot.palette import DOTS_PER_CELL, Look, Markers, ascii_marker
 from gftui.plot.picture import BLANK, Picture, Words, width_of
-from gftui.plot.scale import HeldAxes, Scale, scales, with_floor
-from gftui.plot.sheet import Axis, Curve, Field, Ink, Plot
+from gftui.plot.scale import HeldAxes, Scale, row_ticks, scales
+from gftui.plot.sheet import Axis, Curve, Field, Ink, Mark, Plot
 
 MIN_WIDTH, MIN_HEIGHT = 16, 5
 _BAND_TINT, _BAND_STEPS = 0.24, 5  # of its curve's ink, and the steps in which its edges fade
@@ -21,9 +22,12 @@ _BAND_COLUMNS = 11  # over which a band's edge is steadied
 _CONTOURS = {"braille": 6, "ascii": 3}  # the few dots of ASCII have room for fewer
 _SAMPLES = {"solid": "━━", "dashed": "╍╍", "dotted": "··", "sparse": "··", "points": "·"}  # in a legend
 _FRACTIONS = Scale(0, 1, Axis(""))  # for what is already in fractions of the canvas
-_POINTS_ON_TOP_EVERY = 3  # columns; in the others a line hides them
+_LINE_TINT = 0.3  # of a line's ink, behind it and the points that lie on it
+_POINTS_PER_COLUMN = 2  # more are a cloud, which a line is drawn over
 _LABEL_SPOTS = 40  # places along a curve that its label tries
-_LABEL_WIDTH = 5  # the least, so that the canvas does not jump as labels change
+_LABEL_WIDTH, _NARROW_LABEL_WIDTH = 5, 3  # the least, so that the canvas does not jump as labels change
+_NARROW, _SHORT = 42, 13  # columns and rows, below which a plot saves on its margins
+_CLAUSE = re.compile(r", |: | by ")  # where a title may be cut short
 
 
 @dataclass(frozen=True)
@@ -44,28 +48,29 @@ class Area:
 
 
 def paint_plot(
-    picture: Picture, plot: Plot, look: Look, memory: HeldAxes | None = None, keyed: Container[int] = ()
+    picture: Picture, plot: Plot, look: Look, memory: HeldAxes | None, keyed: Container[int], named: Named
 ) -> Area | None:
-    """`keyed` are the inks that a table names, which need no legend."""
+    """`keyed` are the inks that a table names, which need no legend. `named` is shared by a sheet's plots."""
     if picture.width < MIN_WIDTH or picture.height < MIN_HEIGHT:
         picture.write(0, 0, "Too small to plot", Ink.MUTED)
         return None
     x, y = scales(plot, memory)
     if plot.camera:
         return _paint_surface(picture, plot, x, y, look)
-    rows = picture.height - 3
+    rows = picture.height - 2 - (picture.height >= _SHORT)
+    least_margin = _LABEL_WIDTH if picture.width >= _NARROW else _NARROW_LABEL_WIDTH
     if plot.square:
-        stretch = (picture.width - _LABEL_WIDTH - 2) / (2 * rows) * (y.high - y.low) / (x.high - x.low)
+        stretch = (picture.width - least_margin - 2) / (2 * rows) * (y.high - y.low) / (x.high - x.low)
         if plot.field:  # a panel of very few rows is filled, and not kept in proportion
             stretch = min(stretch, max(np.ptp(x.fraction(plot.field.x)), 1))
         x, y = (x.widened(stretch), y) if stretch > 1 else (x, y.widened(1 / max(stretch, 1e-6)))
-    y_ticks = with_floor(y.ticks(min(max(rows // 2 + 1, min(rows, 4)), 4 + rows // 6)), y, plot, 1 / rows)
+    y_ticks = row_ticks(y, plot, rows)
     widest = max((len(label) for _, label in y_ticks), default=0)
-    margin = min(max(_LABEL_WIDTH + y.axis.floored, widest), picture.width // 3)
+    margin = min(max(least_margin + y.axis.floored, widest), picture.width // 3)
     area = Area(margin + 1, 1, picture.width - margin - 2, rows, x, y, plot)
-    painter = _Painter(picture.part(area.column, area.row, area.width, area.height), area, look, keyed)
+    painter = _Painter(picture.part(area.column, area.row, area.width, area.height), area, look, keyed, named)
     y_ticks = [(at, label.rjust(margin)) for at, label in y_ticks if len(label) <= margin]
-    picture.overlay(painter.frame(y_ticks))
+    _put_frame(picture, painter.frame(y_ticks))
     shades = None
     if plot.field and plot.field.continuous and look.shades:
         shades = relief.shaded(plot.field, x, y, area.width, area.height, look)
@@ -75,10 +80,21 @@ def paint_plot(
     return area
 
 
+def _put_frame(picture: Picture, frame: Picture) -> None:
+    """If the x labels have no row of their own, they go in the bottom border."""
+    picture.overlay(frame.part(0, 0, picture.width, picture.height))
+    if frame.height > picture.height:
+        spaced = np.convolve(frame.chars[-1] != BLANK, [1, 1, 1], "same") > 0
+        picture.cells[:, -1, spaced] = frame.cells[:, -1, spaced]
+
+
 def _titled(picture: Picture, area: Area) -> Picture:
-    """Writes the title, and gives the rest of the top border."""
-    border = picture.part(0, 0, picture.width - 1, 1)
-    end = border.write(area.column, 0, f" {area.plot.title} ", Ink.STRONG)
+    """Writes as many of the title's clauses as fit, and gives the rest of the top border."""
+    border, title = picture.part(0, 0, picture.width - 1, 1), area.plot.title
+    shorter = [title[: clause.start()] for clause in _CLAUSE.finditer(title)][::-1]
+    room = border.width - area.column - 2
+    title = next((text for text in (title, *shorter) if width_of([(text, 0)]) <= room), title)
+    end = border.write(area.column, 0, f" {title} ", Ink.STRONG)
     return border.part(end, 0, border.width, 1)
 
 
@@ -89,14 +105,14 @@ def _paint_surface(picture: Picture, plot: Plot, x: Scale, y: Scale, look: Look)
     scene = surface.scene_of(surface.terrain(plot.field, x, y), plot.camera, area.width, area.height)
     flat = surface.flattened(plot, x, y, scene, wires=not look.shades)
     on_canvas = Area(0, 1, area.width, area.height, _FRACTIONS, _FRACTIONS, flat)
-    painter = _Painter(picture.part(0, 1, area.width, area.height), on_canvas, look)
+    painter = _Painter(picture.part(0, 1, area.width, area.height), on_canvas, look, (), set())
     painter.paint(flat, _titled(picture, area), surface.lit(scene, look) if look.shades else None)
     return area
 
 
 class _Painter:
-    def __init__(self, picture: Picture, area: Area, look: Look, keyed: Container[int] = ()) -> None:
-        self.keyed = keyed
+    def __init__(self, picture: Picture, area: Area, look: Look, keyed: Container[int], named: Named) -> None:
+        self.keyed, self.named = keyed, named
         self.picture, self.x, self.y, self.look = picture, area.x, area.y, look
         self.margin, self.per_cell = area.column - 1, DOTS_PER_CELL[look.markers]
         self.size = picture.width * self.per_cell[0], picture.height * self.per_cell[1]
@@ -128,7 +144,8 @@ class _Painter:
         tinted = look.shades and look.truecolor
         edges = [] if tinted else [edge for curve in banded for edge in self._band_edges(curve)]
         picture.overlay(canvas.draw(edges + curves, picture.width, picture.height, look.markers))
-        self._show_points_through(plot, curves)
+        if not plot.field and not shades:
+            self._show_points_through(plot, curves)
         labeller = self._label(plot, [dots for _, dots in curves], guides)
         room = labeller.write_legend(border, self.keyed)
         if shades:
@@ -141,46 +158,56 @@ class _Painter:
             self._tint_band(curve)
 
     def _show_points_through(self, plot: Plot, curves: list[tuple[Ink, geometry.Dots]]) -> None:
-        """A cell has one ink, so a model would hide the data that it fits, or they it. They take turns."""
-        below = [
-            drawn for curve, drawn in zip(plot.curves[:-1], curves, strict=False) if curve.stroke == "points"
-        ]
-        if below:
-            points = canvas.draw(below, self.picture.width, self.picture.height, self.look.markers)
-            on_top = (points.chars != BLANK) & (np.arange(points.width) % _POINTS_ON_TOP_EVERY == 0)
-            np.copyto(self.picture.cells, points.cells, where=on_top)
+        """A cell has one ink, so a model would hide the data that it fits, or they it.
+
+        The model goes on behind the points as a tint. Without one, or in a cloud, they take turns.
+        """
+        picture, look = self.picture, self.look
+        below = [i for i, curve in enumerate(plot.curves[:-1]) if curve.stroke == "points"]
+        if not below:
+            return
+        points = canvas.draw([curves[i] for i in below], picture.width, picture.height, look.markers)
+        on_top, model = points.chars != BLANK, plot.curves[-1].ink
+        on_line = (picture.ink == model) & (picture.chars != BLANK)
+        is_cloud = (
+            sum(self.x.holds(plot.curves[i].x).sum() for i in below) > _POINTS_PER_COLUMN * picture.width
+        )
+        if 2 * (on_top & on_line).sum() > on_line.sum():
+            if look.shades and not is_cloud:
+                picture.paper[on_line] = look.tinted(model, np.array([_LINE_TINT]))
+            else:
+                on_top &= ~on_line | (np.arange(picture.width) % (2 + is_cloud) == 0)
+        np.copyto(picture.cells[:2], points.cells[:2], where=on_top)
 
     def _label(self, plot: Plot, dots: list[geometry.Dots], guides: list[tuple[Rows, Rows]]) -> Labeller:
-        picture, look, labeller = self.picture, self.look, Labeller(self.picture)
+        picture, look, labeller = self.picture, self.look, Labeller(self.picture, self.named)
         curved = (picture.chars != BLANK) & (picture.ink != Ink.FAINT)
         for columns, rows in guides:
             curved[rows, columns] = False
         inks = picture.ink.copy()
-        spots = [(mark, self._spot(mark.x, mark.y)) for mark in plot.marks]
-        spots = [(mark, cell) for mark, cell in spots if len(cell[0])]
-        for mark, (columns, rows) in spots:
+        named = {curve.label: drawn for curve, drawn in zip(plot.curves, dots, strict=True) if curve.labelled}
+        spots = [(mark, self._spots(mark)) for mark in plot.marks]
+        spots = [(mark, cells) for mark, cells in spots if len(cells[0])]
+        for mark, cells in spots:
             if mark.symbol:
-                picture.write(columns[0], rows[0], look.glyphs(mark.symbol), mark.ink)
-                labeller.taken[rows, columns] = True
-        for mark, cell in spots:
-            may_hide = mark.ink not in self.keyed
-            if (
-                mark.symbol
-                and mark.label
-                and not labeller.beside_point(mark.label, mark.ink, *cell, may_hide)
-            ):
-                labeller.legend.append([(f"{look.glyphs(mark.symbol)} {mark.label}", mark.ink)])
+                spare = [self._cells_of(named[mark.label])] if mark.label in named and mark.slides else []
+                labeller.put_symbol(look.glyphs(mark.symbol), mark.ink, *np.hstack([cells, *spare]))
+        for mark, cells in spots:
+            if mark.symbol and mark.label and not mark.slides:
+                labeller.name(mark.label, look.glyphs(mark.symbol), mark.ink, *cells)
         for guide, cells in zip(plot.guides, guides, strict=True):
-            if guide.label and len(cells[0]) and not labeller.beside_point(guide.label, guide.ink, *cells):
-                labeller.legend.append(
-                    [(f"{look.glyphs('┊' if guide.axis == 'x' else '┄')} {guide.label}", guide.ink)]
-                )
+            if guide.label and len(cells[0]):
+                labeller.name(guide.label, look.glyphs("┊" if guide.axis == "x" else "┄"), guide.ink, *cells)
+        remarks = [(mark, cells) for mark, cells in spots if not mark.symbol]
+        for mark, cells in remarks:
+            if mark.ink != Ink.MUTED:
+                labeller.beside_point(mark.label, mark.ink, *cells)
         for curve, drawn in zip(plot.curves[::-1], dots[::-1], strict=True):
             if curve.label and curve.labelled and len(drawn.x) and (len(curve.x) > 1 or not curve.is_path):
                 self._label_curve(labeller, curve, drawn, curved & (inks != curve.ink))
-        for mark, cell in spots:
-            if mark.label and not mark.symbol:
-                labeller.beside_point(mark.label, mark.ink, *cell, may_hide=False)
+        for mark, cells in remarks:
+            if mark.ink == Ink.MUTED:  # it has what room is left
+                labeller.beside_point(mark.label, mark.ink, *cells, may_hide=False)
         return labeller
 
     def _label_curve(self, labeller: Labeller, curve: Curve, dots: geometry.Dots, others: Mask) -> None:
@@ -192,16 +219,21 @@ class _Painter:
 
     def _dots(self, curve: Curve) -> geometry.Dots:
         x, y = self.x.fraction(curve.x), self.y.fraction(curve.y)
-        return geometry.dots(x, y, curve.stroke, *self.size, curve.is_path)
+        dots = geometry.dots(x, y, curve.stroke, *self.size, curve.is_path)
+        few = curve.stroke == "points" and not curve.is_path and len(dots.x) <= self.picture.width
+        return geometry.enlarged(dots) if few and self.look.markers == "braille" else dots
 
     def _cells_of(self, dots: geometry.Dots) -> tuple[Rows, Rows]:
         x, y = geometry.spots_along(dots, _LABEL_SPOTS)
         return x // self.per_cell[0], self.picture.height - 1 - y // self.per_cell[1]
 
-    def _spot(self, x: float, y: float) -> tuple[Rows, Rows]:
-        """The cell of a point, or none."""
-        at = np.array([[self.x.fraction(x)], [self.y.fraction(y)]])
-        at = at[:, ((at > -1e-9) & (at < 1 + 1e-9)).all(axis=0)]
+    def _spots(self, mark: Mark) -> tuple[Rows, Rows]:
+        return self._spot(*np.transpose([(mark.x, mark.y), *mark.elsewhere]))
+
+    def _spot(self, x: Array | float, y: Array | float) -> tuple[Rows, Rows]:
+        """The columns and rows of those points that are on the canvas."""
+        at = np.array([self.x.fraction(x), self.y.fraction(y)]).reshape(2, -1)
+        at = at[:, (abs(at - 0.5) <= 0.5 + 1e-9).all(axis=0)]
         return self.cell(0, at[0]), self.picture.height - 1 - self.cell(1, at[1])
 
     def _guide(self, axis: str, at: float, ink: Ink) -> tuple[Rows, Rows]:
@@ -231,8 +263,7 @@ class _Painter:
         )
         floors = np.arange(pixels)[::-1, None]
         covered = np.nan_to_num(np.clip(np.minimum(high, floors + 1) - np.maximum(low, floors), 0, 1))
-        paper, ink = (np.array(rgb_of(n)) for n in (look.palette.paper, look.palette.inks[curve.ink]))
-        tints = look.codes(paper + np.linspace(0, _BAND_TINT, _BAND_STEPS + 1)[:, None] * (ink - paper))
+        tints = look.tinted(curve.ink, np.linspace(0, _BAND_TINT, _BAND_STEPS + 1))
         tints[0] = 0
         steps = np.rint(covered * _BAND_STEPS).astype(np.intp)
         upper, lower = steps[::2], steps[1::2]

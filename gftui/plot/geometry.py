@@ -79,6 +79,13 @@ def _scatter(x: Array, y: Array, width: int, height: int) -> Dots:
     return _where(taken)
 
 
+def enlarged(points: Dots) -> Dots:
+    """Each becomes two dots by two, within its cell of braille: one dot is too faint to project."""
+    left, lower = points.x // 2 * 2, points.y - (points.y % 4 >= 2)
+    x, y = np.concatenate([left, left + 1] * 2), np.concatenate([lower, lower, lower + 1, lower + 1])
+    return Dots(x, y, np.zeros(len(x), bool))
+
+
 def _where(taken: Mask) -> Dots:
     x, y = np.nonzero(taken)
     return Dots(x, y, np.zeros(len(x), bool))

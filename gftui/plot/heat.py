@@ -2,26 +2,34 @@
 
 import numpy as np
 
-from core.model.arrays import Array
+from core.model.arrays import Array, Rows
 from core.model.notation import number
 from gftui.plot.geometry import grid_positions
-from gftui.plot.palette import HEAT_COLOURS, SHADES, Look
+from gftui.plot.palette import BLACK, HEAT_COLOURS, SHADES, WHITE, Look
 from gftui.plot.picture import Picture, Words
 from gftui.plot.scale import Scale
 from gftui.plot.sheet import Field, Ink
+
+_BRIGHT_STEPS = 6  # of the colours, on which black is read better than white
+_CROSS_TINT = 0.55  # a wall of crosses in full red would outshine the map
 
 
 def paint_cells(picture: Picture, field: Field, x: Scale, y: Scale, look: Look) -> None:
     """With colour, each character holds two cells of the field, one above the other.
 
-    It goes behind what is on the picture.
+    It goes behind what is on the picture, which turns black or white to stand out from it.
     """
-    behind = Picture(picture.width, picture.height)
-    _fill(behind, field, x, y, look)
-    np.copyto(picture.cells, behind.cells, where=picture.bare)
+    behind, bare = Picture(picture.width, picture.height), picture.bare
+    steps = _fill(behind, field, x, y, look)
+    np.copyto(picture.cells, behind.cells, where=bare)
+    if look.palette.tints:
+        written = ~bare & (steps >= 0)
+        picture.paper[written] = look.heat[steps[written]]
+        picture.ink[written] = np.where(steps[written] < _BRIGHT_STEPS, BLACK, WHITE)
 
 
-def _fill(picture: Picture, field: Field, x: Scale, y: Scale, look: Look) -> None:
+def _fill(picture: Picture, field: Field, x: Scale, y: Scale, look: Look) -> Rows:
+    """Gives each character's step of colour, or −1 where it has none."""
     steps = len(HEAT_COLOURS if look.palette.tints else SHADES)
     up = grid_positions(field.y, y, 2 * picture.height)[::-1, None]
     along = grid_positions(field.x, x, picture.width)
@@ -44,7 +52,12 @@ def _fill(picture: Picture, field: Field, x: Scale, y: Scale, look: Look) -> Non
         crossed = (top | bottom) & ~known
         for half, glyph in ((top, "▄"), (bottom, "▀")) if look.palette.tints else ():
             picture.chars[half & known], picture.paper[half & known] = ord(glyph), 0
-        picture.cells[:, crossed] = np.array([[ord(look.glyphs("×"))], [Ink.BAD], [0]])
+        picture.cells[:, crossed] = np.array([[ord(look.glyphs("×"))], [_cross_ink(look)], [0]])
+    return np.where(known, (upper + lower) // 2, -1)
+
+
+def _cross_ink(look: Look) -> int:
+    return int(look.tinted(Ink.BAD, np.array([_CROSS_TINT]))[0]) if look.truecolor else Ink.BAD
 
 
 def heat_range(values: Array) -> tuple[float, float, bool]:

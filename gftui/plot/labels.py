@@ -14,6 +14,9 @@ _PLACES = np.array(
      (1, 0, 0, 5)]
 ).T  # fmt: skip
 _HIDING, _FARTHEST = 40, 40  # prices: of a curve's cell under a label, and of the last spot offered
+_ABUTTING = 12  # the price of a curve's cell right against a label's first or last letter
+
+Named = set[tuple[str, int]]  # the labels that have been written, and their inks
 
 
 def _sums(cells: Mask, rows: Rows, left: Rows, right: Rows) -> Array:
@@ -26,12 +29,23 @@ def _sums(cells: Mask, rows: Rows, left: Rows, right: Rows) -> Array:
 
 
 class Labeller:
-    def __init__(self, canvas: Picture) -> None:
+    def __init__(self, canvas: Picture, named: Named) -> None:
         """The canvas has the curves and guides on it, and nothing behind them yet."""
-        self.canvas = canvas
+        self.canvas, self.named = canvas, named
         self.drawn = (canvas.chars != BLANK) & (canvas.ink != Ink.FAINT)
         self.taken = np.zeros(self.drawn.shape, bool)  # by symbols and labels, which nothing may hide
         self.legend: list[Words] = []
+
+    def put_symbol(self, symbol: str, ink: Ink, columns: Rows, rows: Rows) -> None:
+        """In the first of these cells with no other symbol on or beside it, or else in the first."""
+        at = int((_sums(self.taken, rows, columns - 1, columns + 2) == 0).argmax()) if len(rows) > 1 else 0
+        self.canvas.write(columns[at], rows[at], symbol, ink)
+        self.taken[rows[at], columns[at]] = True
+
+    def name(self, text: str, sample: str, ink: Ink, columns: Rows, rows: Rows) -> None:
+        """Beside one of these cells, or else in the legend."""
+        if not self.beside_point(text, ink, columns, rows):
+            self.legend.append([(f"{sample} {text}", ink)])
 
     def beside_curve(self, text: str, ink: Ink, columns: Rows, rows: Rows, others: Mask) -> bool:
         """At one of its cells, the earlier the better, and touching none of the `others`.
@@ -48,6 +62,7 @@ class Labeller:
         """Where it hides the least."""
         left, row, width, price = self._places(text, columns, rows)
         hides = _sums(self.drawn, row, left, left + width)
+        price = price + _ABUTTING * (_sums(self.drawn, row, left - 1, left + width + 1) - hides)
         price = np.where(may_hide | (hides == 0), price + _HIDING * hides, np.inf)
         return self._write(text, ink, left, row, price)
 
@@ -66,31 +81,43 @@ class Labeller:
         best = np.unravel_index(price.argmin(), price.shape)
         end = self.canvas.write(int(left[best]), int(row[best]), text, ink)
         self.taken[row[best], max(left[best] - 1, 0) : end + 1] = True
+        self.named.add((text, ink))
         return True
 
     def write_legend(self, border: Picture, keyed: Container[int]) -> int:
-        """At the right of the free part of the top border, or else where the canvas is emptiest.
+        """At the right of the free part of the top border. Gives the columns of it that are left.
 
-        Gives the columns of the border that are left.
+        What does not fit there goes on the canvas, unless an earlier plot has named it.
         """
-        self.legend = [entry for entry in self.legend if entry[0][1] not in keyed]
-        if not self.legend:
-            return border.width
-        line = [word for entry in self.legend for word in ((" ", Ink.TEXT), *entry, (" ", Ink.TEXT))]
-        if (left := border.width - width_of(line)) >= 0:
-            border.write_words(left, 0, line)
-            return left
+        left = border.width
+        rest: list[Words] = []
+        entries = [(_name_of(entry), entry) for entry in self.legend if entry[0][1] not in keyed]
+        for name, entry in sorted(entries, key=lambda pair: pair[0] in self.named):
+            words = [(" ", Ink.TEXT), *entry, (" ", Ink.TEXT)]
+            if width_of(words) <= left:
+                left -= width_of(words)
+                border.write_words(left, 0, words)
+            elif name not in self.named:
+                rest.append(entry)
+            self.named.add(name)
+        if rest:
+            self._write_where_emptiest(rest)
+        return left
+
+    def _write_where_emptiest(self, entries: list[Words]) -> None:
         canvas = self.canvas
-        width, height = (
-            min(max(map(width_of, self.legend)), canvas.width),
-            min(len(self.legend), canvas.height),
-        )
+        width, height = (min(max(map(width_of, entries)), canvas.width), min(len(entries), canvas.height))
         lefts, rows = np.meshgrid([canvas.width - width, 0], np.arange(canvas.height))
         hidden = _sums(self.drawn, rows, lefts, lefts + width) + _HIDING * _sums(
             self.taken, rows, lefts, lefts + width
         )
         blocks = np.lib.stride_tricks.sliding_window_view(hidden, height, axis=0).sum(axis=-1)
         top, side = np.unravel_index(blocks.argmin(), blocks.shape)
-        for row, entry in enumerate(self.legend, int(top)):
+        for row, entry in enumerate(entries, int(top)):
             canvas.write_words(int(lefts[0, side]), row, entry)
-        return border.width
+
+
+def _name_of(entry: Words) -> tuple[str, int]:
+    """A legend's entry without its sample."""
+    [(text, ink)] = entry
+    return text.partition(" ")[2], ink

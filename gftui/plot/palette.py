@@ -24,6 +24,7 @@ _VIRIDIS = (  # which those come near to
 )  # fmt: skip
 SHADES = "█▓▒░·"  # the same without colour
 _NUMBERED, _RGB = 1 << 8, 1 << 24  # added to a terminal's colour number, or to 0xRRGGBB, they give a code too
+BLACK, WHITE = _NUMBERED + 16, _NUMBERED + 231
 _LUMA = 0.3, 0.59, 0.11  # the brightness of red, green and blue (ITU-R BT.601)
 _ASCII = str.maketrans("●◆○✚▸┊┄━█▓▒░·×", "O#o+>:-=@#+-.x")
 
@@ -34,6 +35,7 @@ class Palette:
     paper: int | None = None
     dialog: int | None = None  # a shade off the paper, behind dialogs
     relief: tuple[tuple[int, int, int], ...] = ()  # from low ground to high: warm, since the main ink is blue
+    shadow: tuple[int, int, int] = (0, 0, 0)  # on a surface
 
     @property
     def tints(self) -> bool:
@@ -43,8 +45,11 @@ class Palette:
 
 _DUSK = (16, 14, 44), (46, 24, 92), (92, 36, 122), (142, 52, 120), (190, 78, 106), (226, 126, 100)
 _DAWN = (255, 250, 226), (253, 226, 178), (249, 192, 150), (234, 158, 148), (200, 134, 164), (156, 122, 176)
+_PLUM = 120, 60, 130  # black would turn the pale shades brown
 DARK = Palette((252, 231, 246, 240, 42, 214, 203, 250, 75, 214, 42, 175, 227, 202, 141), 234, 237, _DUSK)
-LIGHT = Palette((235, 16, 241, 248, 29, 130, 160, 240, 26, 166, 29, 126, 100, 124, 55), 231, 254, _DAWN)
+LIGHT = Palette(
+    (235, 16, 241, 248, 29, 130, 160, 240, 26, 166, 29, 126, 100, 124, 55), 231, 254, _DAWN, _PLUM
+)
 ANSI = Palette((None, None, None, None, 2, 3, 1, None, 6, 3, 2, 5, 12, 1, None))
 PLAIN = Palette((None,) * len(Ink))
 
@@ -67,6 +72,11 @@ class Look:
             codes = _NUMBERED + np.where(grey > 23, 231, 232 + np.maximum(grey, 0))
             return np.asarray(codes)
         return np.asarray(_RGB + np.rint(np.minimum(rgb, 255)).astype(np.intp) @ [1 << 16, 1 << 8, 1])
+
+    def tinted(self, ink: Ink, shares: Array) -> Rows:
+        """The codes of the paper, with these shares of an ink mixed in."""
+        paper, pure = (np.array(rgb_of(number)) for number in (self.palette.paper, self.palette.inks[ink]))
+        return self.codes(paper + shares[:, None] * (pure - paper))
 
     @property
     def heat(self) -> Rows:

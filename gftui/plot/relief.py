@@ -83,7 +83,7 @@ def shade_key(values: Array, look: Look, remark: str = "") -> Words:
         return []
     ramp = look.codes(colours(look.palette.relief, np.linspace(0, 1, _KEY_CELLS))).tolist()
     low, high = f"f {number(known.min(), 2)} ", f" {number(known.max(), 2)}{remark}"
-    return [(low, Ink.MUTED), *(("█", code) for code in ramp), (high, Ink.MUTED)]
+    return [(low, Ink.MUTED), *(("■", code) for code in ramp), (high, Ink.MUTED)]
 
 
 @lru_cache(maxsize=4)

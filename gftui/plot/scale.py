@@ -13,6 +13,7 @@ from gftui.plot.sheet import Axis, Plot
 HeldAxes = dict[Hashable, "Scale"]  # the scales last used, by `Axis.hold`
 
 _HUGE = 1e300
+_PLAIN_POWERS = range(-2, 5)  # of ten: 0.01 to 10000 are read faster without an exponent
 _FAR = 1e6  # in lengths of the axis: far enough outside to keep a line's direction
 
 
@@ -51,7 +52,12 @@ class Scale:
         """Fractions and their labels."""
         if self.axis.log and (self.high - self.low >= 2 or most < 5) and self.high - self.low >= 1:
             powers = _multiples(self.low, self.high, most, whole=True, steps=(1, 2, 3, 4, 5))
-            return [((k - self.low) / (self.high - self.low), f"1e{k:.0f}" if k else "1") for k in powers]
+            plain = all(k in _PLAIN_POWERS for k in powers)
+            labels = [f"{10.0**k:g}" if plain or not k else f"1e{k:.0f}" for k in powers]
+            return [
+                ((k - self.low) / (self.high - self.low), text)
+                for k, text in zip(powers, labels, strict=True)
+            ]
         if self.axis.log and self.high - self.low >= 1:
             decades = range(math.floor(self.low), math.ceil(self.high) + 1)
             values = [m * 10.0**k for k in decades for m in (1, 3)]
@@ -116,6 +122,18 @@ def _held(scale: Scale, memory: HeldAxes) -> Scale:
     if len(memory) > 4:  # only the axes that are on show
         del memory[next(iter(memory))]
     return scale
+
+
+def row_ticks(y: Scale, plot: Plot, rows: int) -> list[tuple[float, str]]:
+    """Two rows apart where there is room for that: nearer ones come out unevenly spaced."""
+    ticks = y.ticks(most := min(max(rows // 2 + 1, min(rows, 4)), 4 + rows // 6))
+    while (
+        len(ticks) > 2
+        and (ticks[1][0] - ticks[0][0]) * rows < 2
+        and len(fewer := y.ticks(most := most - 1)) > 1
+    ):
+        ticks = fewer
+    return with_floor(ticks, y, plot, (1 + (len(ticks) > 2)) / rows)
 
 
 def with_floor(ticks: list[tuple[float, str]], y: Scale, plot: Plot, gap: float) -> list[tuple[float, str]]:

@@ -67,6 +67,8 @@ class Mark:
     y: float
     ink: Ink = Ink.STRONG
     symbol: str = "●"
+    elsewhere: Sequence[tuple[float, float]] = ()  # other points that a label without a symbol may go beside
+    slides: bool = False  # back along the curve of the same label, from under another symbol
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,7 @@ class Table:
     rows: tuple[tuple[Value, ...], ...]
     inks: tuple[Ink, ...] = ()
     symbols: tuple[str, ...] = ()  # by which a plot on the screen shows the rows
+    essential: tuple[int, ...] = ()  # the columns that it keeps beside a plot, where there is no room below
 
 
 @dataclass(frozen=True, eq=False)

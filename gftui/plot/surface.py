@@ -153,10 +153,8 @@ def lit(scene: Scene, look: Look) -> relief.Backdrop:
     facing = np.maximum(np.einsum("k,kij->ij", light, ground.normals.take(texels, axis=1)), 0)
     brightness = np.where(scene.below.T[::-1], _UNDERSIDE, _AMBIENT + _DIFFUSE * facing)
     bands = np.ceil(ground.heights.take(texels) * relief.BANDS) / relief.BANDS
-    samples = (
-        relief.colours(look.palette.relief, _LOWEST_SHADE + (1 - _LOWEST_SHADE) * bands)
-        * brightness[..., None]
-    )
+    samples = relief.colours(look.palette.relief, _LOWEST_SHADE + (1 - _LOWEST_SHADE) * bands)
+    samples = samples * brightness[..., None] + np.maximum(1 - brightness, 0)[..., None] * look.palette.shadow
     key = relief.shade_key(ground.values[::3, ::3], look, ", log height" * ground.log)
     return relief.backdrop(samples, scene.covered.T[::-1], look, key)
 

@@ -1,11 +1,15 @@
 """A table as lines of text."""
 
+import textwrap
+from itertools import groupby
+
 from core.model.notation import number
-from gftui.plot.picture import Words, width_of
+from gftui.plot.picture import Words, width_of, wrapped
 from gftui.plot.sheet import Ink, Table, Value
 
 _MORE = " …"
 _READABLE = 5  # cells of a word that is cut short
+_NARROW_COLUMN = 7  # cells, which hold three digits and an exponent
 
 
 class Precise(float):
@@ -34,8 +38,8 @@ def table_lines(
     """Text is aligned left, and numbers right. What the width or the height leaves out is marked by '…'."""
     texts = [[shown(value, digits) for value in row] for row in (table.columns, *table.rows)]
     if table.symbols:
-        for row, symbol in zip(texts, (" ", *table.symbols), strict=True):
-            row[0] = f"{symbol} {row[0]}"
+        for row, name in zip(texts, _names(table), strict=True):
+            row[0] = name
     widths = [max(width_of([(text, 0)]) for text in column) for column in zip(*texts, strict=True)]
     is_text = [all(isinstance(row[i], str) for row in table.rows) for i in range(len(widths))]
     inks = (Ink.MUTED, *(table.inks or [Ink.TEXT] * len(table.rows)))
@@ -66,3 +70,59 @@ def _shortened(table: Table, lines: list[Words], height: int) -> list[Words]:
     names = [shown(row[0]) for i, row in enumerate(table.rows) if i not in kept]
     rest = [(f"… {len(names)} more: {', '.join(names)}", Ink.MUTED)]
     return [lines[0], *(lines[i + 1] for i in kept), rest][: max(height, 0)]
+
+
+def narrow_width(table: Table, most: int) -> int:
+    """For the names and as many essential columns as fit, or 0. It stays the same as the values change."""
+    names = max(width_of([(name, 0)]) for name in _names(table))
+    count = min((most - names) // (_NARROW_COLUMN + 1), len(table.essential))
+    return names + count * (_NARROW_COLUMN + 1) if count > 0 else 0
+
+
+def narrow_lines(table: Table, width: int, height: int) -> list[Words]:
+    """With fewer digits, and headings of several lines. The other columns follow in words."""
+    names = _names(table)
+    kept = table.essential[: (width - max(width_of([(name, 0)]) for name in names)) // (_NARROW_COLUMN + 1)]
+
+    def line(name: str, ink: Ink, cells: list[str], cells_ink: Ink) -> Words:
+        rest = "".join(f" {cell:>{_NARROW_COLUMN}}" for cell in cells)
+        return [(name, ink), (rest.rjust(width - width_of([(name, 0)])), cells_ink)]
+
+    headings = [textwrap.wrap(table.columns[i], _NARROW_COLUMN, break_long_words=False) for i in kept]
+    depth = max(map(len, headings))
+    *above, heading = (
+        line(names[0] * (up == 1), Ink.MUTED, [h[-up] if up <= len(h) else "" for h in headings], Ink.MUTED)
+        for up in range(depth, 0, -1)
+    )
+    lines = [heading]
+    for name, row, ink in zip(names[1:], table.rows, table.inks, strict=True):
+        lines.append(line(name, ink, [_within(row[i], _NARROW_COLUMN) for i in kept], Ink.TEXT))
+    if len(above) + len(lines) > height:
+        return above + _shortened(table, lines, height - len(above))
+    lines = above + lines
+    for i in sorted(set(range(1, len(table.columns))) - set(kept), reverse=True):
+        words = wrapped(_in_words(table, i), width)
+        lines += [[], *words] if len(lines) + len(words) < height else []
+    return lines
+
+
+def _names(table: Table) -> list[str]:
+    """The first column, heading first, with the rows' symbols."""
+    names = [shown(row[0]) for row in (table.columns, *table.rows)]
+    return [f"{symbol} {name}" for symbol, name in zip((" ", *table.symbols), names, strict=True)]
+
+
+def _within(value: Value, cells: int) -> str:
+    return next(
+        (text for digits in range(5, 1, -1) if len(text := shown(value, digits)) <= cells), shown(value, 1)
+    )
+
+
+def _in_words(table: Table, column: int) -> Words:
+    """Such as 'status  1–6: converged, 7: stalled'."""
+    parts = []
+    for value, rows in groupby(zip(table.symbols, table.rows, strict=True), lambda pair: pair[1][column]):
+        first, *others = (symbol for symbol, _ in rows)
+        if value is not None:
+            parts.append(f"{'–'.join([first, *others[-1:]])}: {shown(value, 3)}")
+    return [(f"{table.columns[column]}  ", Ink.MUTED), (", ".join(parts) or shown(None), Ink.TEXT)]

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from core.model.arrays import Array
+from core.model.experiment import Experiment
 from gftui.jobs import shared as jobs
 from gftui.jobs.job import JobRunner
 from gftui.messages.phrases import gap_label
@@ -15,6 +16,7 @@ from gftui.views.common import Trace, traces
 
 _ROUNDING = 1e-15
 _DECADES = 20  # the most that the axis shows
+_NOISY_DECADES = 3  # under noise the axis grows by so many at a time, from twice as many
 
 
 def floor_of(state: ViewState, runner: JobRunner, shown: list[Trace]) -> tuple[float | None, str]:
@@ -91,6 +93,16 @@ def hold_key(state: ViewState) -> Hashable:
     return state.pins, e.problem, e.start, e.method, e.rule, e.iters, e.budget, e.noise, e.bounds
 
 
+def _decades(experiment: Experiment, curves: list[Curve]) -> int:
+    """No tuning takes a noisy run as low as exact descent goes, so that does not stretch the axis."""
+    own = [curve.y for curve in curves if curve.ink != Ink.REFERENCE]
+    if not (own and (experiment.noise or experiment.batch_size)):
+        return _DECADES
+    fall = np.log10(max(y[0] for y in own) / min(np.fmin.reduce(y) for y in own))
+    steps = max(np.ceil((fall + 1) / _NOISY_DECADES), 2)
+    return int(np.fmin(steps * _NOISY_DECADES, _DECADES))
+
+
 def draw(state: ViewState, runner: JobRunner) -> Sheet:
     experiment, shown = state.experiment, traces(state, runner, any_function=True)
     floors, label = _floors(state, runner, shown)
@@ -111,7 +123,7 @@ def draw(state: ViewState, runner: JobRunner) -> Sheet:
         guides.append(Guide(f"{state.cursor:,}", "x", curves[-1].x[min(state.cursor, len(curves[-1].x) - 1)]))
     last = max(1, experiment.plan.steps * each, *(curve.x[-1] for curve in curves))
     across = Axis(unit, span=(0, last), whole=True)
-    up = cost_axis(curves, floors[-1], label, hold_key(state), _DECADES)
+    up = cost_axis(curves, floors[-1], label, hold_key(state), _decades(experiment, curves))
     return Sheet((upright(Plot(f"{label} by {unit}", across, up, curves, guides=guides), state),))
 
 

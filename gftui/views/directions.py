@@ -115,12 +115,12 @@ def draw(state: ViewState, runner: JobRunner) -> Sheet:
     across, up = (Axis(problem.names[min(i, problem.n - 1)], span=(-reach, reach)) for i in state.coordinates)
     curves = Curve("u", directions[0], directions[1], Ink.SECOND, "points"), line, Curve("mean", *means)
     target = Mark(limit, found.share * gradient[0], found.share * gradient[1], Ink.GOOD, "✚")
-    cloud = Plot("u and the mean estimate", across, up, curves, (tip, target), square=True)
+    cloud = Plot("directions u, and the mean estimate", across, up, curves, (tip, target), square=True)
     count = np.arange(1.0, len(found.misses) + 1)
     expected = Curve("sampling alone", count, (found.variance / count) ** 0.5, Ink.REFERENCE, "dashed")
     across, up = Axis("samples", log=True, span=(1, len(count))), Axis("relative error", log=True)
     misses = expected, *_pinned(state, runner), Curve("mean", count, found.misses)
-    errors = Plot("its error by sample count", across, up, misses)
+    errors = Plot("the mean's error by sample count", across, up, misses)
     if not np.isfinite(found.misses[-1]):
         return Sheet((cloud, errors), "There is no slope here to estimate.")
     note = f"At {focus(state, runner)[1]}, the mean of {len(count):,} estimates is within "

@@ -24,10 +24,12 @@ from gftui.messages.accuracy import explain_accuracy
 from gftui.messages.convergence import power_of_delta
 from gftui.messages.verdicts import Message
 from gftui.plot.sheet import Axis, Curve, Guide, Ink, Mark, Plot, Sheet
-from gftui.session.view_state import ViewState
+from gftui.session.view_state import Span, ViewState
 from gftui.views.common import Pin, difference, focus, pins_with_delta
 
 _ARM = 30  # times the least error: a side that rises less is no arm
+# Shares of the way along an arm where its slope, and its cause, may be written: the best first.
+_NEAR, _FAR = np.array([4, 5, 3, 6, 7, 8, 2, 9, 10]) / 12, np.array([8, 9, 7, 10, 6, 11, 5, 4]) / 12
 
 
 def estimator_name(experiment: Experiment) -> str:
@@ -62,11 +64,20 @@ def verdict(state: ViewState, runner: JobRunner) -> tuple[str, Message]:
     return explain_accuracy(_accuracy(state, runner, x), where, state.experiment.problem.n)
 
 
-def _pinned(pin: Pin, runner: JobRunner, drawn: list[Curve]) -> tuple[list[Curve], list[Mark]]:
+def _in_window(experiment: Experiment, runner: JobRunner, x: Array, span: Span | None) -> ErrorCurves:
+    """Computed afresh for the user's window, if there is one."""
+    found = runner.get(errors_job(experiment, x))
+    if not (span and span[0] > 0):
+        return found
+    return runner.get(errors_job(experiment, x, np.geomspace(*span, num=len(found.deltas))))
+
+
+def _pinned(
+    pin: Pin, runner: JobRunner, drawn: list[Curve], span: Span | None
+) -> tuple[list[Curve], list[Mark]]:
     """A mark at its δ, on its curve. That is returned too, unless it has been drawn already."""
-    name = estimator_name(pin.experiment)
-    found = runner.get(errors_job(pin.experiment, focus(pin.state, runner)[0]))
-    delta, errors = difference(pin.state, runner)[1], found.errors[name]
+    found = _in_window(pin.experiment, runner, focus(pin.state, runner)[0], span)
+    delta, errors = difference(pin.state, runner)[1], found.errors[estimator_name(pin.experiment)]
     height = np.exp(np.interp(np.log(delta), np.log(found.deltas), np.log(errors), np.nan, np.nan))
     is_new = not any(np.array_equal(curve.y, errors, equal_nan=True) for curve in drawn)
     curve = Curve(pin.label, found.deltas, errors, pin.ink, "dotted", labelled=not np.isfinite(height))
@@ -78,9 +89,7 @@ def draw(state: ViewState, runner: JobRunner) -> Sheet:
     found, chosen = runner.get(errors_job(experiment, x)), estimator_name(experiment)
     low, high = found.deltas[0], found.deltas[-1]
     inks = {"forward": Ink.SECOND, "central": Ink.FOURTH} | {chosen: Ink.MAIN}
-    drawn = found
-    if (span := state.span("δ")) and span[0] > 0:
-        drawn = runner.get(errors_job(experiment, x, np.geomspace(*span, num=len(found.deltas))))
+    drawn = _in_window(experiment, runner, x, span := state.span("δ"))
     curves = [
         Curve(name, drawn.deltas, errors, inks[name], "solid" if name == chosen else "dashed")
         for name, errors in sorted(drawn.errors.items(), key=lambda item: item[0] == chosen)
@@ -88,7 +97,7 @@ def draw(state: ViewState, runner: JobRunner) -> Sheet:
     marks = _marks(found, chosen)
     for pin in pins_with_delta(state):
         with suppress(Pending):
-            own_curves, own_marks = _pinned(pin, runner, curves)
+            own_curves, own_marks = _pinned(pin, runner, curves, span)
             curves, marks = own_curves + curves, marks + own_marks
     guides = [] if found.sampling is None else [Guide("sampling", "y", found.sampling, Ink.FIFTH)]
     if experiment.uses("delta"):
@@ -116,10 +125,14 @@ def _marks(found: ErrorCurves, chosen: str) -> list[Mark]:
     marks = [Mark(f"best {number(best)}", best, errors[at], Ink.GOOD, "◆")]
     left = "noise" if found.noisy else "rounding"
     for cause, arm in {left: np.arange(at)[::-1], "truncation": np.arange(at + 1, len(deltas))}.items():
-        if len(arm) and errors[far := arm[2 * len(arm) // 3]] > _ARM * errors[at]:
-            near, slope = arm[len(arm) // 3], round(arm_slope(deltas[arm], errors[arm]), 1)
-            marks.append(Mark(f"∝{power_of_delta(slope)}", deltas[near], errors[near], Ink.MAIN, ""))
-            marks.append(Mark(cause, deltas[far], errors[far], Ink.MUTED, ""))
+        if len(arm) and errors[arm[2 * len(arm) // 3]] > _ARM * errors[at]:
+            slope = round(arm_slope(deltas[arm], errors[arm]), 1)
+            for text, ink, shares in (
+                (f"∝{power_of_delta(slope)}", Ink.MAIN, _NEAR),
+                (cause, Ink.MUTED, _FAR),
+            ):
+                first, *others = ((deltas[i], errors[i]) for i in arm[(shares * len(arm)).astype(np.intp)])
+                marks.append(Mark(text, *first, ink, "", others))
     return marks
 
 

@@ -1,12 +1,14 @@
 """The function from above, with the paths on it. With one variable, its curve."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from core.model.arrays import Array
-from core.model.progress import Progress
+from core.model.experiment import Experiment
+from core.model.progress import Progress, quiet
 from gftui.jobs import shared as jobs
 from gftui.jobs.job import Job, JobRunner
 from gftui.messages.phrases import facing
@@ -22,6 +24,14 @@ _WIDEST, _TALLEST = 5, 0.6  # the shapes of panel that it can fill: width over h
 _SHARED_SCALE = 5  # two variables have one, if their spans are within this factor
 _MOST_RESIDUALS = 4e8  # in a grid over a data file
 _CURVE_POINTS = (321, 41)  # as a rule, and on a black box
+_GROWTH = (
+    1,
+    1.5,
+    2.25,
+    3.5,
+    5,
+)  # of a side of the window. A path that goes farther would shrink the rest to a dot
+_LOPSIDED = 3  # a bowl's opposite sides are within this factor in height
 _NUDGES = 40  # across the window
 
 
@@ -33,30 +43,69 @@ def lowest_point(state: ViewState, runner: JobRunner) -> Array | None:
     return runner.get(jobs.run(experiment), whole=True).best_x
 
 
-def window(state: ViewState, runner: JobRunner, coordinate: int) -> Span:
-    """Round the first start and the minimum, so that it holds still under tuning, and takes in the start."""
+def window(state: ViewState, runner: JobRunner, coordinate: int, shown: Sequence[Trace] = ()) -> Span:
+    """Round the first start and the minimum, so that it holds still under tuning.
+
+    It grows in a few large steps to take in the present start, and the paths that do not diverge.
+    """
     experiment = state.experiment
     if chosen := state.span(experiment.problem.names[coordinate]):
         return chosen
-    lowest = lowest_point(state, runner)
-    anchor = (state.anchor or experiment.start)[coordinate]
+    middle, half = _frame(state, runner, coordinate)
+    low, high = _extent(experiment, shown, coordinate)
+    reaches = [half, half]
+    for side, needed in enumerate((middle - low, high - middle)):
+        reaches[side] *= next((times for times in _GROWTH if needed <= times * half), 1)
+    while not -reaches[0] <= experiment.start[coordinate] - middle <= reaches[1]:
+        reaches = [1.5 * reach for reach in reaches]
+    unit = 10.0 ** math.floor(math.log10(min(max(min(reaches) / 4, 1e-300), 1e300)))
+    ends = np.array([np.floor((middle - reaches[0]) / unit), np.ceil((middle + reaches[1]) / unit)]) * unit
+    low, high = np.clip(ends, -1e300, 1e300).tolist()
+    lower, upper = experiment.bounds[coordinate] if experiment.bounds else (low, high)
+    return (max(low, lower - unit), min(high, upper + unit)) if lower < upper else (low, high)
+
+
+def _frame(state: ViewState, runner: JobRunner, coordinate: int) -> tuple[float, float]:
+    """The middle of the window, and half its length, before it grows."""
+    experiment, lowest = state.experiment, lowest_point(state, runner)
+    start = np.array(state.anchor or experiment.start)
+    anchor = float(start[coordinate])
     other = anchor if lowest is None else float(lowest[coordinate])
     size = max(abs(anchor), abs(other)) or 1.0
     reach = abs(anchor - other) if abs(anchor - other) > 1e-6 * size else size
-    if lowest is not None and experiment.problem.n > 1:  # not much narrower than it is wide, if scales allow
-        widest = float(abs(np.array(state.anchor or experiment.start) - lowest).max())
-        reach = max(reach, 0.8 * widest) if widest < 10 * max(size, reach) else reach
-    middle = other if experiment.problem.n == 1 else anchor / 2 + other / 2
-    half = reach * (2 if lowest is None else 1.25 if experiment.problem.n == 1 else 1.0)
-    if state.view == "surface" and lowest is not None and experiment.problem.n > 1:
-        middle = anchor / 4 + 3 * other / 4  # so that the far side of the hollow shows
-    while abs(experiment.start[coordinate] - middle) > half:
-        half *= 1.5
-    unit = 10.0 ** math.floor(math.log10(min(max(half / 4, 1e-300), 1e300)))
-    ends = np.array([middle - half, middle + half])
-    low, high = np.clip(np.round(ends / unit) * unit, -1e300, 1e300).tolist()
-    lower, upper = experiment.bounds[coordinate] if experiment.bounds else (low, high)
-    return (max(low, lower - unit), min(high, upper + unit)) if lower < upper else (low, high)
+    if lowest is None or experiment.problem.n == 1:
+        return other, reach * (2 if lowest is None else 1.25)
+    widest = float(abs(start - lowest).max())  # not much narrower than it is wide, if scales allow
+    reach = max(reach, 0.8 * widest) if widest < 10 * max(size, reach) else reach
+    if _is_bowl(experiment, runner, start, lowest, state.coordinates):
+        return other, 1.2 * reach
+    share = 3 / 4 if state.view == "surface" else 1 / 2  # so that the far side of the hollow shows
+    return (1 - share) * anchor + share * other, reach
+
+
+def _is_bowl(
+    experiment: Experiment, runner: JobRunner, start: Array, lowest: Array, axes: Sequence[int]
+) -> bool:
+    """Whether f is about as high opposite the start, across the minimum. Long steps then land there."""
+    if experiment.problem.costly:
+        return False
+    points = np.column_stack([lowest, start, 2 * lowest - start])[list(axes)]
+    key = "opposite", experiment.problem, experiment.bounds, lowest.tobytes(), axes, points.tobytes()
+    bottom, near, far = runner.get(
+        Job(key, lambda _: jobs.slice_costs(experiment, lowest, axes, points, quiet))
+    )
+    return bool(1 / _LOPSIDED < (far - bottom) / (near - bottom) < _LOPSIDED)
+
+
+def _extent(experiment: Experiment, shown: Sequence[Trace], coordinate: int) -> Span:
+    """Of the paths, but not on a black box, where each new window would cost calls."""
+    values = [
+        trace.result.path.points[coordinate]
+        for trace in shown
+        if not (trace.result.diverged[0] or experiment.problem.costly)
+    ]
+    known = np.concatenate([[experiment.start[coordinate]], *values])
+    return float(np.fmin.reduce(known)), float(np.fmax.reduce(known))
 
 
 def _field_job(state: ViewState, through: Array, spans: tuple[Span, Span], wide: bool) -> Job[Field]:
@@ -126,7 +175,7 @@ def landscape(state: ViewState, runner: JobRunner, from_above: bool = True) -> t
     path = curves[-1]
     marks = [Mark("start", path.x[0], path.y[0], Ink.STRONG, "○")]
     here = Mark("", path.x[-1], path.y[-1], path.ink)
-    span = window(state, runner, i)
+    span = window(state, runner, i, shown)
     across = Axis(problem.names[i], span=span)
     name = "best" if problem.costly else "minimum" if problem.minimiser is not None else "lowest found"
     name = facing(problem, name)
@@ -139,7 +188,7 @@ def landscape(state: ViewState, runner: JobRunner, from_above: bool = True) -> t
         title = f"f and the iterates by {across.label}"
         return Plot(title, across, f_axis(f), curves, (*hops, *marks, here)), pins_left_out(state)
     through = focus(state, runner)[0] if state.cursor is not None or lowest is None else lowest
-    up = Axis(problem.names[j], span=(up_span := window(state, runner, j)))
+    up = Axis(problem.names[j], span=(up_span := window(state, runner, j, shown)))
     shape = (span[1] - span[0]) / (up_span[1] - up_span[0] or math.inf)
     # A black box's few calls are not spent outside the window.
     square = from_above and not problem.costly and 1 / _SHARED_SCALE <= shape <= _SHARED_SCALE

@@ -95,8 +95,9 @@ def race(state: ViewState, runner: JobRunner, setting: str, rivals: list[Rival])
     plot = _plot(
         curves, up, by_calls, {rival.name: rank for (rival, _), rank in zip(ranked, ranks, strict=True)}
     )
-    plot = replace(plot, title=f"{plot.title}, {counted(calls, 'call')} each{', α tuned' * (not by_calls)}")
-    table = Table(columns, rows, tuple(rival.ink for rival, _ in ranked), ranks)
+    plot = replace(plot, title=f"{counted(calls, 'call')} each{', α tuned' * (not by_calls)}: {plot.title}")
+    essential = (2, 3) if by_calls else (1, 2, 3)  # methods share the α that is on its slider
+    table = Table(columns, rows, tuple(rival.ink for rival, _ in ranked), ranks, essential)
     extra = "δ auto measures f first, and those calls come on top." * (
         current.delta == "auto" and not current.budget
     )
@@ -118,11 +119,16 @@ def _charged(result: Result) -> Result:
 
 
 def _plot(curves: list[Curve], up: Axis, by_calls: bool, ranks: dict[str, str]) -> Plot:
-    """A curve that ends in sight ends in its rank, which tells it from the others without colour."""
+    """Each curve carries its rank, which tells it from the others without colour."""
     unit, (low, high) = "evaluations" if by_calls else "iteration", up.span or (-np.inf, np.inf)
-    low = -np.inf if up.floored else low
-    curves = [replace(c, x=np.maximum(c.x, by_calls), labelled=not low <= c.y[-1] <= high) for c in curves]
-    ends = tuple(Mark(c.label, c.x[-1], c.y[-1], c.ink, ranks[c.label]) for c in curves if not c.labelled)
+    curves = [replace(curve, x=np.maximum(curve.x, by_calls)) for curve in curves]
+    ends = []
+    for curve in sorted(curves, key=lambda curve: ranks[curve.label]):
+        # The floor is crowded at its end, so a rank goes where its curve lands. Or else where it leaves.
+        inside = np.flatnonzero((low < curve.y) & (curve.y <= high))
+        at = inside[-1] if len(inside) else 0
+        at += bool(up.floored and at + 1 < len(curve.y) and curve.y[at + 1] <= low)
+        ends.append(Mark(curve.label, curve.x[at], curve.y[at], curve.ink, ranks[curve.label], slides=True))
     across = Axis(unit, log=by_calls, span=(by_calls, max(2, *(c.x[-1] for c in curves))), whole=True)
     return Plot(f"{up.label} by {unit}", across, up, curves, ends)
 

@@ -68,17 +68,18 @@ def secant_plot(
             curves.append(Curve(pin.label, x, _secant_line(pin.state, runner, at, x), pin.ink, "dotted"))
     line = "secant" if len(stencil.offsets) == 2 else "estimate"
     curves.append(Curve(line, x, _secant_line(state, runner, at, x)))
-    title, label = f"f, tangent and {line} by {name}", "f"
+    title, label, framed = f"f, tangent and {line} by {name}", "f", f
     if true is not None:
         tangent, at_probes = (costs[0] + true * (points - at[i]) for points in (x, probes))
         curves.insert(1, Curve("tangent", x, tangent, Ink.REFERENCE, "dashed"))
         if _ROUNDING_GAP < abs(costs - at_probes).max() / abs(at_probes - costs[0]).max() < _VISIBLE_GAP:
             curves, costs = [replace(curve, y=curve.y - tangent) for curve in curves], costs - at_probes
-            title, label = f"height above the tangent by {name}", "f − tangent"
+            title, label = f"f − tangent by {name}", "f − tangent"
+            framed = np.append(curves[0].y, curves[-1].y)
     moves = zip(stencil.moves, probes[1:], costs[1:], strict=False)
     marks = [Mark(in_deltas(move), probe, cost, Ink.MAIN, "◆") for move, probe, cost in moves]
     marks.append(Mark("", at[i], costs[0]))
-    return Plot(title, Axis(name, span=span), f_axis(curves[0].y, label), curves, marks)
+    return Plot(title, Axis(name, span=span), f_axis(framed, label), curves, marks)
 
 
 def _frame(states: list[ViewState], runner: JobRunner, centre: float) -> Span:
@@ -146,8 +147,8 @@ def _sheet(state: ViewState, runner: JobRunner, at: Array, where: str, lowest: A
     size = float(np.median(np.nan_to_num(abs(estimate))))
     hold = experiment.problem, estimator, span, at.tobytes()
     up = Axis("derivative", hold=hold, least=1e-11 * size)
-    plots = [
-        secant_plot(state, runner, at, state.span(name) or _frame(states, runner, at[i]), others),
+    plots = [  # the first is framed for the present δ alone: in a pin's wider frame its secant is the tangent
+        secant_plot(state, runner, at, state.span(name) or _frame([state], runner, at[i]), others),
         Plot(up.label + across.label.removeprefix(name), across, up, slopes),
     ]
     value = number(secant(state, runner, at)[2], 6)
