@@ -49,6 +49,8 @@ def views_for(state: ViewState, width: int, height: int) -> list[str]:
         return ["cost", "error"] if fits(_ROOM_FOR_ERROR) else ["cost"]
     if state.view in ("race", "rules") or not fits(_ROOM_FOR_ANY):  # a race has the cost curves in it
         return [state.view]
+    if state.view == "fit" and not state.experiment.is_descent:  # whose cost drops at once, and shows nothing
+        return [state.view]
     free = not state.experiment.problem.costly and state.experiment.is_descent
     return ["cost", "error", state.view] if free and fits(_ROOM_FOR_THREE) else ["cost", state.view]
 

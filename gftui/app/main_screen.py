@@ -1,5 +1,6 @@
 """The main screen: where its widgets are, and what each of them shows."""
 
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -22,12 +23,13 @@ from gftui.app.tunables import TUNABLES
 from gftui.app.widgets import Buttons, PictureWidget, Slider, TextBar
 from gftui.jobs import shared as jobs
 from gftui.messages.phrases import first_reading, method_of, named, printable, why_this_start
-from gftui.plot.picture import Words, width_of
+from gftui.plot.picture import Words, width_of, wrapped
 from gftui.plot.sheet import Ink, Sheet
 from gftui.session.view_state import ViewState
 from gftui.views.common import path_index
 
 _ABOUT_ONE_ITERATE = "steps", "slope", "convergence", "directions"  # views; the start, if none is chosen
+_STATUS_ROWS = 2, 4  # the least and the most
 _ROOMY_ROWS = 30  # with fewer, a lesson takes the place of the views' notes
 
 
@@ -55,6 +57,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.panels = Panels(look)
         self.footer = Buttons(look, "footer")
         self.lessons = LessonPane(look, beside=False), LessonPane(look, beside=True)
+        self._status_rows: dict[Hashable, int] = {}
 
     def compose(self) -> ComposeResult:
         yield self.heading
@@ -68,6 +71,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.show_settings(state)
         fits = width_of(message) < width  # in the footer, where it leaves the diagnosis whole
         self.footer.notice, self.status.words = (message, status) if fits else ((), [*message, *status])
+        self._fit_status(state, status)
         self.footer.buttons = tuple(
             (key, label, partial(self.controller.attempt, COMMANDS[name].run, self.controller))
             for key, label, name in footer_for(state)
@@ -84,6 +88,13 @@ class MainScreen(Screen[None], inherit_bindings=False):
             {view: _without_note(sheet) if terse else sheet for view, sheet in content.sheets.items()}
         )
         self._redraw(self.panels, *self.lessons, self.present, self.status, *self.notes, self.footer)
+
+    def _fit_status(self, state: ViewState, status: Words) -> None:
+        """Like the axes, it grows if it must but does not shrink, so that tuning does not shake the plots."""
+        (least, most), key = _STATUS_ROWS, (self.controller.size, state.view, state.experiment.problem)
+        held = self._status_rows.get(key, least)
+        rows = max(held, min(len(wrapped(status, self.controller.size.width - 2)), most))
+        self._status_rows, self.status.styles.height = {key: rows}, rows
 
     def _redraw(self, *widgets: PictureWidget) -> None:
         if text := "".join(widget.redraw() for widget in widgets if widget.is_mounted):

@@ -22,8 +22,9 @@ _BAND_COLUMNS = 11  # over which a band's edge is steadied
 _CONTOURS = {"braille": 6, "ascii": 3}  # the few dots of ASCII have room for fewer
 _SAMPLES = {"solid": "━━", "dashed": "╍╍", "dotted": "··", "sparse": "··", "points": "·"}  # in a legend
 _FRACTIONS = Scale(0, 1, Axis(""))  # for what is already in fractions of the canvas
-_LINE_TINT = 0.3  # of a line's ink, behind it and the points that lie on it
-_POINTS_PER_COLUMN = 2  # more are a cloud, which a line is drawn over
+_LEAST_LINE = 0.25  # of its cells, left between points: the eye follows a line with so many
+_LINE_TINT = 0.22  # of a line's ink, behind it and the points that lie on it
+_FEW_POINTS, _MANY_POINTS = 0.7, 2  # a column: fewer are drawn large, and more are a cloud
 _LABEL_SPOTS = 40  # places along a curve that its label tries
 _LABEL_WIDTH, _NARROW_LABEL_WIDTH = 5, 3  # the least, so that the canvas does not jump as labels change
 _NARROW, _SHORT = 42, 13  # columns and rows, below which a plot saves on its margins
@@ -160,7 +161,8 @@ class _Painter:
     def _show_points_through(self, plot: Plot, curves: list[tuple[Ink, geometry.Dots]]) -> None:
         """A cell has one ink, so a model would hide the data that it fits, or they it.
 
-        The model goes on behind the points as a tint. Without one, or in a cloud, they take turns.
+        The points go on top. If they leave too little of the line, it goes on behind them as a tint;
+        without one, or in a cloud, they take turns.
         """
         picture, look = self.picture, self.look
         below = [i for i, curve in enumerate(plot.curves[:-1]) if curve.stroke == "points"]
@@ -169,10 +171,8 @@ class _Painter:
         points = canvas.draw([curves[i] for i in below], picture.width, picture.height, look.markers)
         on_top, model = points.chars != BLANK, plot.curves[-1].ink
         on_line = (picture.ink == model) & (picture.chars != BLANK)
-        is_cloud = (
-            sum(self.x.holds(plot.curves[i].x).sum() for i in below) > _POINTS_PER_COLUMN * picture.width
-        )
-        if 2 * (on_top & on_line).sum() > on_line.sum():
+        is_cloud = sum(self.x.holds(plot.curves[i].x).sum() for i in below) > _MANY_POINTS * picture.width
+        if (on_line & ~on_top).sum() < _LEAST_LINE * on_line.sum():
             if look.shades and not is_cloud:
                 picture.paper[on_line] = look.tinted(model, np.array([_LINE_TINT]))
             else:
@@ -220,7 +220,9 @@ class _Painter:
     def _dots(self, curve: Curve) -> geometry.Dots:
         x, y = self.x.fraction(curve.x), self.y.fraction(curve.y)
         dots = geometry.dots(x, y, curve.stroke, *self.size, curve.is_path)
-        few = curve.stroke == "points" and not curve.is_path and len(dots.x) <= self.picture.width
+        few = (
+            curve.stroke == "points" and not curve.is_path and len(dots.x) <= _FEW_POINTS * self.picture.width
+        )
         return geometry.enlarged(dots) if few and self.look.markers == "braille" else dots
 
     def _cells_of(self, dots: geometry.Dots) -> tuple[Rows, Rows]:

@@ -11,6 +11,7 @@ from gftui.plot.scale import Scale
 from gftui.plot.sheet import Field, Ink
 
 _BRIGHT_STEPS = 6  # of the colours, on which black is read better than white
+_STEPS_OF_SLACK = 2  # to either side of those, where both can be read
 _CROSS_TINT = 0.55  # a wall of crosses in full red would outshine the map
 
 
@@ -25,7 +26,11 @@ def paint_cells(picture: Picture, field: Field, x: Scale, y: Scale, look: Look) 
     if look.palette.tints:
         written = ~bare & (steps >= 0)
         picture.paper[written] = look.heat[steps[written]]
-        picture.ink[written] = np.where(steps[written] < _BRIGHT_STEPS, BLACK, WHITE)
+        # A word keeps the ink of its first letter for as long as that can be read.
+        first = np.maximum.accumulate(np.where(written, 0, np.arange(picture.width) + 1), axis=1)
+        leading = np.take_along_axis(steps, np.minimum(first, picture.width - 1), axis=1)
+        bright = np.clip(leading, steps - _STEPS_OF_SLACK, steps + _STEPS_OF_SLACK) < _BRIGHT_STEPS
+        picture.ink[written] = np.where(bright[written], BLACK, WHITE)
 
 
 def _fill(picture: Picture, field: Field, x: Scale, y: Scale, look: Look) -> Rows:

@@ -14,6 +14,7 @@ _PLACES = np.array(
      (1, 0, 0, 5)]
 ).T  # fmt: skip
 _HIDING, _FARTHEST = 40, 40  # prices: of a curve's cell under a label, and of the last spot offered
+_LEAST_SHOWING = 3  # spots: a curve that shows in fewer is under another, which its label would seem to name
 _ABUTTING = 12  # the price of a curve's cell right against a label's first or last letter
 
 Named = set[tuple[str, int]]  # the labels that have been written, and their inks
@@ -56,6 +57,7 @@ class Labeller:
         near = sum(_sums(others, row + down, left - 1, left + width + 1) for down in (-1, 0, 1))
         hides = _sums(self.drawn, row, left, left + width)
         shows = (self.canvas.ink[rows, columns] == ink)[:, None]
+        shows &= shows.sum() >= _LEAST_SHOWING
         return self._write(text, ink, left, row, np.where(shows & (near + hides == 0), price, np.inf))
 
     def beside_point(self, text: str, ink: Ink, columns: Rows, rows: Rows, may_hide: bool = True) -> bool:

@@ -1,4 +1,4 @@
-"""Lays out a sheet: its plots, and under them its table and its note."""
+"""Lays out a sheet: its plots, its table, and under them its note."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,15 +15,18 @@ from gftui.plot.sheet import Ink, Sheet, Table
 from gftui.plot.table import narrow_lines, narrow_width, table_lines
 
 _MOST_NOTE_LINES = 3
-_ROOMY_PLOT = 16  # rows: a table goes beside a plot that it would leave fewer
+_ROOMY_PLOT = 13  # rows: a table goes beside a plot that it would leave fewer
 _MOST_TABLE_SHARE = 0.55  # of the width
+_LOWER_SHARE = 0.42  # of the height, for a second plot and the table beside it
+_LEAST_PLOT_WIDTH = 22  # beside a table
 
 
 class _Aside(NamedTuple):
-    """A table at the right."""
+    """A table at the lower right, and the room that it has."""
 
     lines: list[Words]
     width: int
+    height: int
 
 
 @np.errstate(all="ignore")  # a sheet may hold any number
@@ -39,19 +42,16 @@ def paint(
     note = wrapped([(look.glyphs(sheet.note), Ink.TEXT)], width - 1) if sheet.note else []
     room, most = max(0, height - MIN_HEIGHT - 1), _MOST_NOTE_LINES + height // 20
     keyed, table = sheet.table.inks if sheet.table else (), sheet.table
-    aside = _table_aside(sheet, width, height - min(len(note), most))
-    below += _text(None if aside else table, note, most, width - 1, room - len(below))
-    below = below[:room]
+    words = (below + _text(None, note, most, width - 1, room - len(below)))[:room]
+    aside = _table_aside(sheet, width, height - len(words))
+    below = words if aside else (below + _text(table, note, most, width - 1, room - len(below)))[:room]
     height -= len(below)
     _write(picture, 1, height, below)
     boxes = _boxes(len(sheet.plots), width, height)
-    if aside and len(boxes) == 1:
-        boxes = [(0, 0, width - aside.width - 1, height)]
-        _write(picture.part(width - aside.width, 0, aside.width, height), 0, 0, aside.lines)
-    elif aside:
-        left, top, across, down = boxes[-1]
-        boxes[-1] = left, top, across, down - len(aside.lines)
-        _write(picture, width - aside.width, height - len(aside.lines), aside.lines)
+    if aside:
+        top = height - aside.height
+        boxes = [(0, 0, width, top)] * bool(top) + [(0, top, width - aside.width - 1, aside.height)]
+        _write(picture, width - aside.width, top, aside.lines)
     areas: list[Area] = []
     named: Named = set()
     for box, plot in zip(boxes, sheet.plots, strict=True):
@@ -66,18 +66,16 @@ def _write(picture: Picture, column: int, top: int, lines: list[Words]) -> None:
 
 
 def _table_aside(sheet: Sheet, width: int, height: int) -> _Aside | None:
-    """A table need not take rows from the first plot: it may go beside it, or under the second."""
+    """Beside the last plot, where it would be a waste of rows below."""
     if not (table := sheet.table):
         return None
-    spare = height - len(table.rows) - 1
-    if len(sheet.plots) == 1 and table.essential and spare < _ROOMY_PLOT:
+    if len(sheet.plots) == 1 and table.essential and height - len(table.rows) - 1 < _ROOMY_PLOT:
         across = narrow_width(table, int(_MOST_TABLE_SHARE * width))
-        return _Aside(narrow_lines(table, across, height), across) if across else None
-    left, _, across, _ = _boxes(len(sheet.plots), width, height)[-1]
-    if len(sheet.plots) == 2 and left and spare > MIN_HEIGHT:
+        return _Aside(narrow_lines(table, across, height), across + 1, height) if across else None
+    if len(sheet.plots) == 2 and max(len(table.rows) + 1, MIN_HEIGHT) <= height // 2:
         lines = table_lines(table)
-        needed = max(map(width_of, lines)) + 1
-        return _Aside(lines, needed) if needed <= across else None
+        across, down = max(map(width_of, lines)) + 1, max(len(lines), MIN_HEIGHT, int(_LOWER_SHARE * height))
+        return _Aside(lines, across, down) if width - across > _LEAST_PLOT_WIDTH else None
     return None
 
 

@@ -60,6 +60,8 @@ class Picture:
 
     def write_words(self, column: int, row: int, words: Words) -> int:
         for text, ink in words:
+            if text and column == self.width > 0:  # the cut falls between two pieces
+                self.write(column - 1, row, "…", ink)
             column = self.write(column, row, text, ink)
         return column
 

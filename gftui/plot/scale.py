@@ -13,7 +13,7 @@ from gftui.plot.sheet import Axis, Plot
 HeldAxes = dict[Hashable, "Scale"]  # the scales last used, by `Axis.hold`
 
 _HUGE = 1e300
-_PLAIN_POWERS = range(-2, 5)  # of ten: 0.01 to 10000 are read faster without an exponent
+_PLAIN_POWERS = range(-3, 5)  # of ten: 0.001 to 10000 are read faster without an exponent
 _FAR = 1e6  # in lengths of the axis: far enough outside to keep a line's direction
 
 

@@ -11,7 +11,6 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from core.model.arrays import Array, Mask, Rows
-from core.model.notation import number
 from gftui.plot import geometry, relief
 from gftui.plot.palette import Look
 from gftui.plot.scale import Scale
@@ -212,10 +211,9 @@ def _edge_labels(x: Scale, y: Scale, scene: Scene) -> list[Mark]:
     """A value of each variable towards each end of its nearer edge of the floor."""
     marks = []
     for scale, order, nearer in ((x, 1, -np.copysign(1, scene.cos)), (y, -1, -np.copysign(1, scene.sin))):
-        ticks = [at for at, _ in scale.ticks(7) if 0.1 < at < 0.9]
-        for at in ticks[:1] + ticks[1:][-1:]:
+        ticks = [(at, label) for at, label in scale.ticks(7) if 0.1 < at < 0.9]
+        for at, label in ticks[:1] + ticks[1:][-1:]:
             u, v = np.array([[2 * at - 1], [1.1 * nearer]])[::order]
             across, up, _ = scene.project(u, v, np.zeros(1))
-            text = f"{scale.axis.label}={number(scale.value(at), 12)}"
-            marks.append(Mark(text, across[0], max(up[0], 0), Ink.MUTED, ""))
+            marks.append(Mark(f"{scale.axis.label}={label}", across[0], max(up[0], 0), Ink.MUTED, ""))
     return marks

@@ -1,7 +1,7 @@
 """A table as lines of text."""
 
 import textwrap
-from itertools import groupby
+from itertools import dropwhile, groupby, zip_longest
 
 from core.model.notation import number
 from gftui.plot.picture import Words, width_of, wrapped
@@ -9,18 +9,19 @@ from gftui.plot.sheet import Ink, Table, Value
 
 _MORE = " …"
 _READABLE = 5  # cells of a word that is cut short
-_NARROW_COLUMN = 7  # cells, which hold three digits and an exponent
+_NARROW_COLUMN = 8  # cells, which hold a gap, two digits and an exponent
 
 
 class Precise(float):
     """A number that is shown to the digits that it needs, whatever the rest of its table gets."""
 
     digits: int
+    truth: float | None = None  # the digits that it shares with this stand out, in a column aligned left
 
     @classmethod
-    def of(cls, value: float, digits: int) -> "Precise":
+    def of(cls, value: float, digits: int, truth: float | None = None) -> "Precise":
         precise = cls(value)
-        precise.digits = digits
+        precise.digits, precise.truth = digits, truth
         return precise
 
 
@@ -42,16 +43,33 @@ def table_lines(
             row[0] = name
     widths = [max(width_of([(text, 0)]) for text in column) for column in zip(*texts, strict=True)]
     is_text = [all(isinstance(row[i], str) for row in table.rows) for i in range(len(widths))]
+    compared = [
+        any(getattr(row[i], "truth", None) is not None for row in table.rows) for i in range(len(widths))
+    ]
     inks = (Ink.MUTED, *(table.inks or [Ink.TEXT] * len(table.rows)))
     count = len(widths) if width is None else _columns_within(widths, is_text, width)
     lines: list[Words] = []
-    for row, ink in zip(texts, inks, strict=True):
-        gaps = [" " * (size - width_of([(text, 0)])) for text, size in zip(row, widths, strict=True)]
-        first, *rest = (t + gap if left else gap + t for t, gap, left in zip(row, gaps, is_text, strict=True))
-        others = "".join(f"  {t}" for t in rest[: count - 1]).rstrip()
-        more = _MORE * (count < len(widths) and not lines)
-        lines.append([(first, ink), (others + more, Ink.TEXT if lines else ink)])
+    for values, row, ink in zip((table.columns, *table.rows), texts, inks, strict=True):
+        words: list[tuple[str, int]] = []
+        for i, (value, text) in enumerate(zip(values[:count], row, strict=False)):
+            gap, own = " " * (widths[i] - width_of([(text, 0)])), Ink.TEXT if lines and i else ink
+            left = is_text[i] or compared[i]
+            words += [("  " * bool(i) + gap * (not left), own), *_inked(value, text, own), (gap * left, own)]
+        while len(words) > 1 and not words[-1][0].strip():
+            words.pop()
+        lines.append([*words, (_MORE * (count < len(widths) and not lines), ink)])
     return lines if height is None or len(lines) <= height else _shortened(table, lines, height)
+
+
+def _inked(value: Value, text: str, ink: Ink) -> Words:
+    """A number that has a truth to meet is bright as far as its digits are right."""
+    if not isinstance(value, Precise) or value.truth is None:
+        return [(text, ink)]
+    unit = 10.0 ** int(f"{value:.20e}".partition("e")[2] or 0)  # of its first digit
+    digits = [i for i, char in enumerate(text.partition("e")[0]) if char.isdigit()]
+    digits = list(dropwhile(lambda i: text[i] == "0", digits))
+    wrong = next((i for k, i in enumerate(digits) if not abs(value - value.truth) < unit / 10**k), len(text))
+    return [(text[:wrong], Ink.STRONG), (text[wrong:], Ink.MUTED)]
 
 
 def _columns_within(widths: list[int], is_text: list[bool], width: int) -> int:
@@ -74,36 +92,37 @@ def _shortened(table: Table, lines: list[Words], height: int) -> list[Words]:
 
 def narrow_width(table: Table, most: int) -> int:
     """For the names and as many essential columns as fit, or 0. It stays the same as the values change."""
-    names = max(width_of([(name, 0)]) for name in _names(table))
-    count = min((most - names) // (_NARROW_COLUMN + 1), len(table.essential))
-    return names + count * (_NARROW_COLUMN + 1) if count > 0 else 0
+    names = _names_width(table)
+    count = min((most - names) // _NARROW_COLUMN, len(table.essential))
+    return names + count * _NARROW_COLUMN if count > 0 else 0
 
 
 def narrow_lines(table: Table, width: int, height: int) -> list[Words]:
-    """With fewer digits, and headings of several lines. The other columns follow in words."""
-    names = _names(table)
-    kept = table.essential[: (width - max(width_of([(name, 0)]) for name in names)) // (_NARROW_COLUMN + 1)]
+    """With fewer digits, and headings of several lines. The other columns follow in words, if they fit."""
+    heading, *names = _names(table)
+    kept = table.essential[: (width - _names_width(table)) // _NARROW_COLUMN]
 
     def line(name: str, ink: Ink, cells: list[str], cells_ink: Ink) -> Words:
-        rest = "".join(f" {cell:>{_NARROW_COLUMN}}" for cell in cells)
+        rest = "".join(f" {cell}".rjust(_NARROW_COLUMN) for cell in cells)
         return [(name, ink), (rest.rjust(width - width_of([(name, 0)])), cells_ink)]
 
-    headings = [textwrap.wrap(table.columns[i], _NARROW_COLUMN, break_long_words=False) for i in kept]
-    depth = max(map(len, headings))
-    *above, heading = (
-        line(names[0] * (up == 1), Ink.MUTED, [h[-up] if up <= len(h) else "" for h in headings], Ink.MUTED)
-        for up in range(depth, 0, -1)
-    )
-    lines = [heading]
-    for name, row, ink in zip(names[1:], table.rows, table.inks, strict=True):
-        lines.append(line(name, ink, [_within(row[i], _NARROW_COLUMN) for i in kept], Ink.TEXT))
-    if len(above) + len(lines) > height:
-        return above + _shortened(table, lines, height - len(above))
-    lines = above + lines
+    titles = [textwrap.wrap(table.columns[i], _NARROW_COLUMN - 1, break_long_words=False) for i in kept]
+    last, *above = zip_longest(*(title[::-1] for title in titles), fillvalue="")
+    rows = [
+        line(name, ink, [_brief(row[i]) for i in kept], Ink.TEXT)
+        for name, row, ink in zip(names, table.rows, table.inks, strict=True)
+    ]
+    after: list[Words] = []
     for i in sorted(set(range(1, len(table.columns))) - set(kept), reverse=True):
-        words = wrapped(_in_words(table, i), width)
-        lines += [[], *words] if len(lines) + len(words) < height else []
-    return lines
+        words = [[], *wrapped(_in_words(table, i), width)]
+        if len(above) + 1 + len(rows) + len(after) + len(words) <= height:
+            after += words
+        else:
+            heading = heading.removesuffix(_MORE) + _MORE
+    lines = [line(heading, Ink.MUTED, list(last), Ink.MUTED), *rows, *after]
+    if len(above) + len(lines) > height:
+        lines = _shortened(table, lines, height - len(above))
+    return [line("", Ink.MUTED, list(cells), Ink.MUTED) for cells in above[::-1]] + lines
 
 
 def _names(table: Table) -> list[str]:
@@ -112,17 +131,20 @@ def _names(table: Table) -> list[str]:
     return [f"{symbol} {name}" for symbol, name in zip((" ", *table.symbols), names, strict=True)]
 
 
-def _within(value: Value, cells: int) -> str:
-    return next(
-        (text for digits in range(5, 1, -1) if len(text := shown(value, digits)) <= cells), shown(value, 1)
-    )
+def _names_width(table: Table) -> int:
+    return max(width_of([(name, 0)]) for name in _names(table))
+
+
+def _brief(value: Value) -> str:
+    texts = (shown(value, digits) for digits in (5, 4, 3))
+    return next((text for text in texts if len(text) <= _NARROW_COLUMN - 2), shown(value, 2))
 
 
 def _in_words(table: Table, column: int) -> Words:
-    """Such as 'status  1–6: converged, 7: stalled'."""
+    """Such as 'status  1–6: converged, 7: stalled'. A line does not break after a colon."""
     parts = []
     for value, rows in groupby(zip(table.symbols, table.rows, strict=True), lambda pair: pair[1][column]):
         first, *others = (symbol for symbol, _ in rows)
         if value is not None:
-            parts.append(f"{'–'.join([first, *others[-1:]])}: {shown(value, 3)}")
+            parts.append(f"{'–'.join([first, *others[-1:]])}:\N{NO-BREAK SPACE}{_brief(value)}")
     return [(f"{table.columns[column]}  ", Ink.MUTED), (", ".join(parts) or shown(None), Ink.TEXT)]

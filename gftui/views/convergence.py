@@ -15,14 +15,14 @@ from gftui.views.common import difference, focus
 COLUMNS = ("δ", "estimate", "error", "order", *(f"R{k + 1} error" for k in range(LEVELS)), "limited by")
 
 
-def row(rung: Rung, reference: Reference) -> tuple[Value, ...]:
-    def shown(value: float, digits: int) -> Value:
-        return None if math.isnan(value) else Precise.of(value, digits)
+def row(rung: Rung, reference: Reference, mark_digits: bool = False) -> tuple[Value, ...]:
+    def shown(value: float, digits: int, truth: float | None = None) -> Value:
+        return None if math.isnan(value) else Precise.of(value, digits, truth)
 
     misses = (shown(abs(value - reference.slope), 2) for value in rung.richardson)
     return (
         shown(rung.delta, 6),
-        shown(rung.estimate, 15),
+        shown(rung.estimate, 15, reference.slope if mark_digits else None),
         shown(rung.error, 2),
         shown(rung.order, 3),
         *misses,
@@ -55,4 +55,5 @@ def draw(state: ViewState, runner: JobRunner) -> Sheet:
     along = f"The slope along {state.experiment.problem.names[i]}"
     note = f"{along} is {explain_reference(reference)}. {explain_convergence(estimator.stencil, rungs)}"
     hint = "c takes the next variable." if state.experiment.problem.n > 1 else "d and D move the ladder."
-    return Sheet((), note, Table(COLUMNS, tuple(row(rung, reference) for rung in rungs), inks), hint)
+    rows = tuple(row(rung, reference, mark_digits=True) for rung in rungs)
+    return Sheet((), note, Table(COLUMNS, rows, inks), hint)

@@ -95,11 +95,11 @@ def hold_key(state: ViewState) -> Hashable:
 
 def _decades(experiment: Experiment, curves: list[Curve]) -> int:
     """No tuning takes a noisy run as low as exact descent goes, so that does not stretch the axis."""
-    own = [curve.y for curve in curves if curve.ink != Ink.REFERENCE]
-    if not (own and (experiment.noise or experiment.batch_size)):
+    if not (experiment.noise or experiment.batch_size):
         return _DECADES
-    fall = np.log10(max(y[0] for y in own) / min(np.fmin.reduce(y) for y in own))
-    steps = max(np.ceil((fall + 1) / _NOISY_DECADES), 2)
+    own = [curve.y for curve in curves if curve.ink != Ink.REFERENCE]  # none, until the run has begun
+    fall = np.log10(max(y[0] for y in own) / min(np.fmin.reduce(y) for y in own)) if own else 0
+    steps = np.maximum(np.ceil((fall + 0.5) / _NOISY_DECADES), 2)
     return int(np.fmin(steps * _NOISY_DECADES, _DECADES))
 
 

@@ -25,7 +25,7 @@ from gftui.views.cost import cost_axis, cost_curve, floor_of, hold_key, upright
 TOLERANCE = 1e-3  # of the way from the starting cost to the lowest
 _DECADES = 8  # more would flatten all but the winner
 _RANKS = digits[1:] + ascii_lowercase  # one cell each
-_STROKES: tuple[Stroke, ...] = ("solid", "dashed", "dotted")
+_STROKES: tuple[Stroke, ...] = ("solid", "dotted", "dashed")
 # Each is much like another, and more curves could not be told apart, so these run only when chosen.
 _VARIANTS = {"backward", "five-point", "complex-step", "gaussian", "coordinate"}
 
@@ -101,14 +101,16 @@ def race(state: ViewState, runner: JobRunner, setting: str, rivals: list[Rival])
     extra = "δ auto measures f first, and those calls come on top." * (
         current.delta == "auto" and not current.budget
     )
-    return Sheet((upright(plot, state),), (extra + pins_left_out(state)).strip(), table)
+    return Sheet(
+        (upright(plot, state),), (extra + pins_left_out(state)).strip(), table, "/ shows the plot alone."
+    )
 
 
 def _stroke(ink: Ink, earlier: list[Rival]) -> Stroke:
     """There are more rivals than inks, so those that share one differ in stroke."""
     if ink in (Ink.MAIN, Ink.REFERENCE):
         return "solid" if ink == Ink.MAIN else "dashed"
-    return _STROKES[(ink + sum(rival.ink == ink for rival in earlier)) % len(_STROKES)]
+    return _STROKES[sum(rival.ink == ink for rival in earlier) % len(_STROKES)]
 
 
 def _charged(result: Result) -> Result:

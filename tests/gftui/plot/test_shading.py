@@ -167,13 +167,28 @@ def test_a_field_has_two_pixels_in_a_cell(view):
     assert (picture.ink != picture.paper)[halved].sum() > 50
 
 
-@pytest.mark.parametrize("rows", [40, 4000])
-def test_data_and_their_model_both_show(rows):
+def fit_picture(rows, look):
     x = np.linspace(0, 1, rows)
     curves = Curve("", x, x**2, Ink.SECOND, "points"), Curve("", x, x**2)
-    picture, _ = paint(Sheet((Plot("", Axis("x"), Axis("y"), curves),)), 47, 15, COLOUR)
-    data, model = (((picture.ink == curve.ink) & (picture.chars > 0x2800)).sum() for curve in curves)
-    assert model > data > 10
+    return paint(Sheet((Plot("", Axis("x"), Axis("y"), curves),)), 47, 15, look)[0], curves[0]
+
+
+def cells_in(picture, ink):
+    return (picture.ink == ink) & (picture.chars > 0x2800)
+
+
+@pytest.mark.parametrize("rows", [10, 25, 40, 70])
+def test_a_perfect_fit_hides_no_point_and_the_points_do_not_hide_it(rows):
+    picture, data = fit_picture(rows, COLOUR)
+    alone = paint(Sheet((Plot("", Axis("x"), Axis("y"), [data]),)), 47, 15, COLOUR)[0]
+    np.testing.assert_array_equal(cells_in(picture, Ink.SECOND), cells_in(alone, Ink.SECOND))
+    assert (cells_in(picture, Ink.MAIN) | (picture.paper != 0)).sum() > 15
+
+
+@pytest.mark.parametrize("rows, look", [(4000, COLOUR), (60, Look(ANSI))])
+def test_a_cloud_or_a_poor_terminal_has_data_and_model_take_turns(rows, look):
+    picture, _ = fit_picture(rows, look)
+    assert min(cells_in(picture, ink).sum() for ink in (Ink.SECOND, Ink.MAIN)) > 10
 
 
 def test_a_run_that_ends_on_a_bound_is_still_on_the_surface():
