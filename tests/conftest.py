@@ -5,7 +5,11 @@ from types import SimpleNamespace
 import pytest
 
 # These import what only a POSIX terminal has.
-collect_ignore = ["terminal.py", "gftui/app/test_terminals.py"] if sys.platform == "win32" else []
+collect_ignore = (
+    ["terminal.py", "gftui/app/test_terminals.py", "gftui/app/test_gestures.py"]
+    if sys.platform == "win32"
+    else []
+)
 
 
 @pytest.fixture(autouse=True)

@@ -127,6 +127,8 @@ class Explorer(Controller):
         self.scheduler.suspend(True)
 
     def on_ready(self) -> None:
+        # After Ctrl-Z and fg the terminal is blank, and Textual takes it to be as it was left.
+        self.app_resume_signal.subscribe(self, lambda _: self.screen.refresh())
         self.scheduler.suspend(False)
         self.repaint()
 

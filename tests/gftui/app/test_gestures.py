@@ -2,12 +2,8 @@
 
 import re
 import shlex
-import sys
 
 import pytest
-
-if sys.platform == "win32":
-    pytest.skip("needs a pseudo-terminal", allow_module_level=True)
 
 from tests.terminal import GFTUI, Terminal
 
