@@ -3,7 +3,8 @@
 Each variable gives a `section` of f through x. `noise_search` measures the noise along it, `step_search`
 chooses the steps that `richardson` extrapolates to zero, and `quantisation` looks for staircases.
 `partial` compares the two sides, `accuracy` states the result, `cancellation` checks one from tiny steps
-against larger ones, and `gradient` runs all variables together.
+against larger ones, `cross_check` holds it to the values off its `local_curve`, and `gradient` runs all
+variables together.
 """
 
 GRADIENT_CALLS = 25  # per variable: about what the automatic gradient takes under noise

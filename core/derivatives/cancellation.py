@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from core.derivatives.accuracy import DIGIT, PartialDerivative, report
-from core.derivatives.constants import CLEAR, NEGLIGIBLE, SPACING, VISIBLE
+from core.derivatives.constants import CLEAR, NEGLIGIBLE, SMALL, SPACING, VISIBLE
+from core.derivatives.local_curve import LocalCurve
 from core.derivatives.noise import FRACTIONS
 from core.derivatives.noise_search import DROP, OFF_GRID, LocalNoise
 from core.derivatives.quantisation import first_break
@@ -58,8 +59,11 @@ def from_larger_steps(
         return None
     if trusted and not _is_suspect(tableau, trusted, top):
         return None
-    for least in sorted({nearest, min(_SECOND_TRY * nearest, furthest)}):
-        if outer := (yield from _outer_tableau(section, least, slope)):
+    tries = [(least, False) for least in sorted({nearest, min(_SECOND_TRY * nearest, furthest)})]
+    if trusted:  # on the same values, the quietest first
+        tries += [(least, True) for least, _ in reversed(tries)]
+    for least, may_be_flat in tries:
+        if outer := (yield from _outer_tableau(section, least, slope, may_be_flat)):
             break
     else:
         return None
@@ -67,12 +71,16 @@ def from_larger_steps(
     if not (better := (yield from search_steps(larger))):
         return None
     gap, anchor = abs(better.value - slope.value), larger.sides[-1] * least
-    if trusted and (
-        gap <= slope.error + better.error or (yield from _is_ripple(section, anchor, noise, top, gap))
-    ):
-        return None
-    if trusted and gap * top < CLEAR * noise:
-        return report(larger, better)
+    if trusted:
+        if gap <= slope.error + better.error:
+            return None
+        ending = yield from LocalCurve(tableau, trusted).ending()
+        if ending == "kink" or (not ending and (yield from _is_ripple(section, anchor, noise, top, gap))):
+            return None
+        if not ending and gap < SMALL * abs(slope.value):  # a faint ripple or a fine table, for all we know
+            return slope._replace(error=gap + better.error)
+        if gap * top < CLEAR * noise:
+            return report(larger, better)
     # That noise is too little to blame, unless it grows towards x.
     far = yield from _roughness(section, anchor * _SPAN, _LINE * anchor)
     return report(larger, better) if noise > _FADING * far.level else None
@@ -93,7 +101,7 @@ def _is_suspect(tableau: Tableau, estimate: Extrapolation, top: float) -> bool:
 
 
 def _is_rough_past_break(tableau: Tableau, estimate: Extrapolation) -> bool:
-    """Whether f leaves its curve abruptly, and does not then settle on one slope as it does past a kink."""
+    """Whether f leaves its curve abruptly, and does not then settle on a new slope as it does past a kink."""
     if not (found := first_break(tableau, estimate)):
         return False
     if estimate.error > NEGLIGIBLE * estimate.top.steepness:  # noise kept the probes too far apart to tell
@@ -102,7 +110,9 @@ def _is_rough_past_break(tableau: Tableau, estimate: Extrapolation) -> bool:
     beyond = sorted(offset for offset in rises if 1 <= offset / start < _PAST_BREAK)
     secants = [(rises[high] - rises[low]) / (high - low) for low, high in pairwise(beyond)]
     gap = stair.gap(tableau.section, 0.0, max(beyond, key=abs))
-    return len(secants) < 2 or max(secants) - min(secants) > gap / DIGIT
+    if len(secants) < 2 or max(secants) - min(secants) > gap / DIGIT:
+        return True
+    return stair.gap(tableau.section, beyond[0], beyond[-1]) < gap / DIGIT  # it may be on the next stair
 
 
 def _follows_pole(tableau: Tableau, estimate: Extrapolation) -> bool:
@@ -117,11 +127,12 @@ def _follows_pole(tableau: Tableau, estimate: Extrapolation) -> bool:
 
 
 def _outer_tableau(
-    section: Section, least: float, slope: PartialDerivative
+    section: Section, least: float, slope: PartialDerivative, may_be_flat: bool
 ) -> Probing[tuple[Tableau, float] | None]:
     """Steps from `least` upwards and their noise, if they are a noisy polynomial that belies `slope`.
 
-    That polynomial's value at x stands in for f(x).
+    That polynomial's value at x stands in for f(x). If f `may_be_flat`, its values have no range to judge
+    the fit by, and it is judged by how far it shows f(x) to be off.
     """
     ends = yield from section.probe(side * least for side in BOTH if section.room[side] > _SPAN * least)
     if not (sides := tuple(RIGHT if end > 0 else LEFT for end in ends)):
@@ -134,7 +145,8 @@ def _outer_tableau(
     series, misfit = _fit(np.array(found), values, degree)
     height, reach = float(np.ptp(values)), max(map(abs, found))
     doubt = slope.error + (_SAFETY * misfit + EPSILON * abs(values[0])) / least + NEGLIGIBLE * height / reach
-    if not misfit < _FAIR_FIT * height or (
+    spread = abs(section.cost - series[0]) if may_be_flat else height
+    if not misfit < _FAIR_FIT * spread or (
         slope.status == "ok" and abs(series[1] / reach - slope.value) < doubt
     ):
         return None
@@ -152,7 +164,7 @@ def _is_ripple(section: Section, anchor: float, noise: float, top: float, gap: f
 
     A ripple would be resolved by steps of `top`, and by those over which a slope of `gap` stays below it.
     """
-    for length in (top, min(_RIPPLE_SHARE * noise / gap if gap else math.inf, _LINE * abs(anchor))):
+    for length in (top, min(_RIPPLE_SHARE * noise / gap, _LINE * abs(anchor))):
         short = yield from _roughness(section, anchor, math.copysign(length, anchor), degree=2)
         if CLEAR * short.rounding < short.level < noise / DROP:
             return True

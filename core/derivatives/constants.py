@@ -11,3 +11,4 @@ WIDE_RATIO = 1.9  # of two steps whose differences show a rate of growth
 REACH = 0.487  # of the scale, max(|x|, 1): how far probes go, unless f is known to be straight
 WIDE_STAIR = 0.05  # of the scale: a stair too wide for rounding
 SMALL = 0.01  # a step that is small next to a length, or a jump next to a value
+SURE_DIGITS = 15  # of a double: 3 * 0.731 has three decimals, whatever its last bits say

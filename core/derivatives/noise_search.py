@@ -8,11 +8,12 @@ measured off that plateau, where the two can be told apart.
 import math
 from collections.abc import Sequence
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from core.derivatives.constants import REACH, SMALL
+from core.derivatives.constants import REACH, SMALL, SURE_DIGITS
 from core.derivatives.noise import FEW_POINTS, LEAST_POINTS, ROUNDING, LineSample, noise_level
 from core.derivatives.section import BOTH, LEFT, RIGHT, Probing, Section
 from core.model.arrays import EPSILON
@@ -252,6 +253,20 @@ def _lone_jump(section: Section) -> float:
 def is_single(value: float, bits: int = 24) -> bool:
     """Whether a float32, which has 24 bits, could hold this value. It is then likely to have been one."""
     return math.ldexp(math.frexp(value)[0], bits).is_integer()
+
+
+def last_figure(section: Section, offsets: Sequence[float]) -> float:
+    """The unit of rounding at these offsets, if f is printed to a few figures and is a digit longer there."""
+    largest = Decimal(max(abs(section.costs[t]) for t in offsets))
+    if not largest or (section.cost and largest.adjusted() <= Decimal(section.cost).adjusted()):
+        return 0.0
+    figures = max(map(_figures, section.costs.values()))
+    return 10.0 ** (largest.adjusted() + 1 - figures) if _TYPED_DIGITS <= figures < SURE_DIGITS else 0.0
+
+
+@lru_cache(maxsize=256)
+def _figures(value: float) -> int:
+    return len(Decimal(repr(value)).normalize().as_tuple().digits)
 
 
 def _last_place(value: float) -> float:

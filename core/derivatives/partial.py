@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from core.derivatives.accuracy import PartialDerivative, extrapolate, report
 from core.derivatives.cancellation import from_larger_steps
 from core.derivatives.constants import CLEAR, COVERAGE, DISTINCT, NEGLIGIBLE, WIDE_RATIO
+from core.derivatives.cross_check import cross_checked
 from core.derivatives.noise_search import LocalNoise, find_noise, rounding
 from core.derivatives.quantisation import has_wide_stairs, hidden_slope
 from core.derivatives.richardson import Difference, Extrapolation, Tableau
@@ -35,6 +36,8 @@ def partial_derivative(section: Section, noise: LocalNoise | None = None) -> Pro
             central, estimate = _best_so_far(section, noise)
         if sound := (yield from from_larger_steps(central, estimate, slope)):
             return sound
+        if estimate and slope.status == "ok":
+            slope = yield from cross_checked(central, estimate, slope)
     except OutOfBudget:
         return _cut_short(section, noise)
     if not slope.value and len(set(section.rises.values())) <= _FEW_VALUES:

@@ -17,9 +17,11 @@ from core.derivatives.constants import (
     REACH,
     SMALL,
     SPACING,
+    SURE_DIGITS,
     VISIBLE,
     WIDE_STAIR,
 )
+from core.derivatives.local_curve import LocalCurve
 from core.derivatives.noise import ROUNDING
 from core.derivatives.noise_search import LINE_LENGTH, LocalNoise, noise_beside
 from core.derivatives.richardson import Extrapolation, Tableau
@@ -32,7 +34,6 @@ _STRETCHES = (5.3, 61.7, 830.0)  # times the offset of the first jump: where to 
 _CLIMB, _LOWEST = 317, 1e-12  # in search of a first jump: the ratio of probes, and the least, of the scale
 _SAME_SLOPE = 0.03  # of the gap between the trend and a stair: how closely two stairs' slopes agree
 _SHORT_STEP = 300  # times noise / gap: a step over which noise is a tenth of that
-_SURE_DIGITS = 15  # of a double: 3 * 0.731 has three decimals, whatever its last bits say
 _COARSEST = 0.1  # of max(|f|, 1): the largest unit of rounding that is allowed for
 
 
@@ -80,7 +81,10 @@ def find_staircase(tableau: Tableau, estimate: Extrapolation) -> Probing[Stairca
         if not (beside := (yield from section.probe([end - math.copysign(short, end)]))):
             continue
         local_gap = stair.gap(section, beside[0], end)
-        if local_gap < _SAME_SLOPE * gap + noise / short + estimate.error:
+        same = _SAME_SLOPE + abs(end) / section.scale  # stairs times a smooth factor tilt as it grows
+        if local_gap < same * gap + noise / short + estimate.error:
+            if (yield from LocalCurve(tableau, estimate).ending()) == "kink":
+                return None
             level = yield from noise_beside(section, end, abs(end))
             return Staircase(LocalNoise(level), gap, wide=level / ROUNDING / gap > _COUNTABLE)
         if local_gap < 2 * gap:  # any more, and the short step may have crossed a jump
@@ -140,7 +144,7 @@ def hidden_slope(section: Section) -> float:
     """
     value, rises = section.cost, section.rises.values()
     span = max(section.rises) - min(section.rises)
-    decimal = 10.0 ** int(Decimal(f"{value:.{_SURE_DIGITS}g}").normalize().as_tuple().exponent)
+    decimal = 10.0 ** int(Decimal(f"{value:.{SURE_DIGITS}g}").normalize().as_tuple().exponent)
     numerator, denominator = value.as_integer_ratio()
     binary = (numerator & -numerator) / denominator  # the value of its lowest bit that is set
     unit = min(max(decimal, binary), _COARSEST * max(abs(value), 1.0))

@@ -13,7 +13,8 @@ from operator import mul
 from typing import NamedTuple
 
 from core.derivatives.constants import CLEAR, COVERAGE, LEAST_RATIO, NEGLIGIBLE, VISIBLE
-from core.derivatives.noise_search import LocalNoise, is_single
+from core.derivatives.noise import ROUNDING
+from core.derivatives.noise_search import LocalNoise, is_single, last_figure
 from core.derivatives.section import Section, Sides
 
 _PLAUSIBLE = 2.5  # standard deviations at which a misfit is as likely noise as not
@@ -49,6 +50,7 @@ class Extrapolation(NamedTuple):
     error: float
     bottom: Difference  # the rows of the smallest and the largest step used
     top: Difference
+    misfit: float = 0.0  # of a polynomial of one degree less, in standard deviations of the noise
     ambiguous: bool = False  # whether f's values allow another reading
 
 
@@ -73,12 +75,20 @@ class Tableau:
                 rows.append(self._rows[step])
         return rows[::-1]
 
-    def _row(self, step: float) -> Difference:
-        rises = [self.section.rises[side * step] for side in self.sides]
+    def noise_of(self, offsets: Sequence[float]) -> float:
+        """The noise of f's values there. Rounding to float32, or to so many figures, grows with them."""
+        rises = [self.section.rises[t] for t in offsets]
         size = abs(self.section.cost) + max(map(abs, rises))
         noise = self.noise.at(size)
         if any(rises) and all(is_single(self.section.cost + rise) for rise in rises):
             noise = max(noise, _SINGLE_ROUNDING * size)
+        if any(rises) and self.noise.plateau:
+            noise = max(noise, ROUNDING * last_figure(self.section, offsets))
+        return noise
+
+    def _row(self, step: float) -> Difference:
+        offsets = [side * step for side in self.sides]
+        rises, noise = [self.section.rises[t] for t in offsets], self.noise_of(offsets)
         if self.central:
             left, right = rises
             return Difference(step, right / 2 - left / 2, right / 2 + left / 2, noise / math.sqrt(2))
@@ -143,7 +153,8 @@ class Tableau:
             rise -= shared * deviations / (1 + (deviations / _PLAUSIBLE) ** 4)
         value = rise / bottom.step
         error += 2 * math.ulp(value)
-        return Extrapolation(value, error, bottom, top) if math.isfinite(value + error) else None
+        found = Extrapolation(value, error, bottom, top, abs(misfit) / (misfit_noise or math.inf))
+        return found if math.isfinite(value + error) else None
 
     def _noise_parts(self, weights: Sequence[float], noises: Sequence[float]) -> list[float]:
         """The independent parts of the noise in a weighted sum of differences: f(x)'s, then each row's."""

@@ -1,7 +1,7 @@
 """Slopes that tiny steps get wrong, because terms cancel or rounding hides them. Truths are Taylor series."""
 
 import math
-from math import cos, cosh, exp, log, sin, sqrt, tan, tanh
+from math import cos, cosh, exp, log, sin, sinh, sqrt, tan, tanh
 
 import numpy as np
 import pytest
@@ -45,6 +45,30 @@ CANCELLING = {
     "second order, which jumps at x": (quotient(lambda x: (1 - cos(x)) / x**2, 0.5), 0, None, 0),
     "second order, with loud noise": (quotient(lambda x: (exp(x) - 1 - x) / x**2, 0.5), 0, None, 1 / 6),
     "second order, with a huge f(x)": (lambda x: (x - log(1 + x)) / x**2, 8.7e-15, None, -1 / 3),
+    "second order, flat but for its noise": (
+        lambda x: versine_ratio(23.44 * x) / (23.44 * x),
+        -1.2948e-9,
+        None,
+        0,
+    ),
+    "third order, flat but for its noise": (
+        lambda x: (sinh(0.07274 * x) - 0.07274 * x) / (0.07274 * x) ** 3,
+        3.364036293648612e-6,
+        None,
+        0,
+    ),
+    "stairs that pass for a ripple further out": (
+        lambda x: (0.00484 * x - sin(0.00484 * x)) / (0.00484 * x) ** 2,
+        -4.462809917355373e-6,
+        None,
+        0.00484 / 6,
+    ),
+    "a wide stair past the first jump": (
+        lambda x: (sqrt(1 + (1.54 * x) ** 2) - 1) / (1.54 * x),
+        -8.181818181818181e-8,
+        None,
+        0.77,
+    ),
     "a difference of poles": (quotient(lambda x: 1 / x - 1 / tan(x)), 0, None, 1 / 3),
     "rounded plus a parabola, at a bound": (lambda x: round(tanh(x), 7) + 2 * x * x, 0, (0, 1), 1),
     "rounded plus a cubic": (lambda x: round(sin(x), 6) + x**3, 0, None, 1),

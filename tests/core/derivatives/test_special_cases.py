@@ -161,14 +161,14 @@ CASES = {
         "noisy(lambda x: x**2.5, 5e-11, 1)", 4.0, "unreliable", inf, 3, bounds=(3.9999999999999996, 4.0)
     ),
     "stairs are not sought beyond the reach": Case("float(x > 0.59)", 0.58, "ok", 3, 23),
-    "one jump is not yet a staircase": Case("round(exp(x), 7) * 4.0*x", -1.721, "ok", 0.0001, 38),
+    "one jump is not yet a staircase": Case("round(exp(x), 7) * 4.0*x", -1.721, "ok", 0.0001, 41),
     "the short step stays within one stair": Case("exp(x) - 1 - x", 0.000548, "ok", 1e-12, 39),
     "a singular point is not searched for narrow stairs": Case("abs(x - 0.4)**2.5", 0.4, "ok", 3e-23, 47),
     "a quiet second sample leaves the noise as it was": Case(
         "with_outlier(noisy(lambda x: cos(x), 4e-06), 14, 0.0004)", -0.48, "ok", 0.003, 38
     ),
     "a stair's curvature within the error bar is ignored": Case(
-        "round(tanh(x), 11) * 4.0*exp(x)", -0.95, "ok", 1e-08, 42
+        "round(tanh(x), 11) * 4.0*exp(x)", -0.95, "ok", 1e-08, 43
     ),
     "a break far from x is not a stair": Case("noisy(lambda x: x**2.5, 0.06, 1)", 0.8, "ok", 3, 33),
     "noise without a plateau is not wide stairs": Case(
@@ -180,7 +180,7 @@ CASES = {
     "at a singular point no step goes below the noise search's": Case("abs(sin(x))", 0.0, "kink", 10, 39),
     "float32 noise grows with the value": Case("single(x*x)", 0.83, "ok", 1e-06, 25),
     "a large step cannot overrule the small ones": Case(
-        "relatively_noisy(lambda x: 100*(0.052441 - x*x)**2, 5e-11, 0)", 0.229, "ok", 3e-15, 23
+        "relatively_noisy(lambda x: 100*(0.052441 - x*x)**2, 5e-11, 0)", 0.229, "ok", 3e-15, 24
     ),
     "a run is extended while its error falls": Case("abs(sin(x-1.0))", 0.99997819, "ok", 3e-14, 21),
     "the even part, too, must fit a polynomial": Case(
