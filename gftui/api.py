@@ -7,7 +7,7 @@ import inspect
 import math
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass, field
@@ -28,9 +28,11 @@ from core.model.problem import BlackBox
 from core.model.result import Result, Step
 from core.model.verdict import Status
 from core.solve import solve
+from core.sources.cost_formula import CostFormula
 from core.sources.python_function import function_problem
 from gftui.messages.verdicts import explain
-from gftui.session.parsing import as_flag, as_range
+from gftui.session.loading import note_in_journal
+from gftui.session.parsing import as_flag, as_range, as_text
 from gftui.session.settings import RUN_SETTINGS, configured, descent_only
 
 if TYPE_CHECKING:
@@ -77,6 +79,7 @@ class Minimum:
     suggestion: dict[str, object] | None = None  #: arguments of `minimize` that the message advises
     failed_calls: int = 0
     exceptions: dict[str, int] = field(default_factory=dict)  #: how many calls each kind has failed
+    outputs: Mapping[str, float | list[float]] = field(default_factory=dict)  #: at x, if f returns a dict
 
     @property
     def success(self) -> bool:
@@ -155,6 +158,7 @@ def minimize(
     journal: File | None = None,
     resume: File | None = None,
     maximize: bool = False,
+    cost: str | None = None,
     **settings: Any,
 ) -> Minimum:
     """Minimise f(x, *args) from x0, without derivatives.
@@ -169,6 +173,7 @@ def minimize(
         samples: f is f(x, batch), a mean of losses over these samples, or over this many row numbers.
         timeout: seconds for one call, after which it has failed.
         journal, resume: a new file that records every call, or one to replay and continue.
+        cost: where f returns a dict, a formula of its keys, such as "drag / lift".
         maximize: find the highest value of f.
         settings: `target`, `log`, `rule`, `delta`, `alpha`, `iters` and the others of the command line.
 
@@ -179,6 +184,7 @@ def minimize(
     """
     options = CallOptions(executor=executor, timeout=timeout, journal=_path(journal), resume=_path(resume))
     settings |= {"method": method, "budget": budget, "bounds": bounds, "seed": seed, "maximize": maximize}
+    settings["cost"] = cost
     with _experiment(f, x0, args, vectorized, samples, options, settings) as experiment:
         if not experiment.is_descent and (ignored := descent_only(settings)):
             warnings.warn(
@@ -273,12 +279,14 @@ def _experiment(
 ) -> Iterator[Experiment]:
     start = _point(x0)
     extra = args if isinstance(args, tuple) else (args,)
+    formula = settings.pop("cost", None)
     problem = function_problem(
         _WithArgs(f, extra) if extra else f,
         start,
         vectorized=vectorized,
         samples=samples,
         returns=returns,
+        cost=None if formula is None else CostFormula(as_text(formula)),
         options=options,
     )
     with closing(problem):
@@ -287,6 +295,7 @@ def _experiment(
         settings["bounds"] = _pairs(settings.get("bounds"), problem.n)
         given = {name: value for name, value in settings.items() if value is not None}
         experiment = configured(problem, given | {"start": start} if "bounds" in given else given)
+        note_in_journal(experiment)
         with problem.capped(experiment.budget):
             yield experiment
 
@@ -403,4 +412,5 @@ def minimum_of(result: Result) -> Minimum:
         str(verdict.reason),
         advised,
         **(_failures(result.experiment) if costly else {}),
+        outputs=_account(result.experiment).outputs_at(result.x) if costly else {},
     )

@@ -90,7 +90,7 @@ class Calls(Ledger):
         self._disturbance: str | None = None  # the error, once calls in parallel have spoilt each other
         self._warning_watch = ExitStack()
         self._first_call: _Work | None = None  # made for its shape, and kept for whoever asks next
-        super().__init__(names, reader, options.timeout)
+        super().__init__(names, reader, options)
         try:
             if isinstance(target, InProcess):
                 self._warning_watch.enter_context(watching_warnings(target.function, self._note_own_warning))
@@ -252,8 +252,8 @@ class Calls(Ledger):
         while True:
             if self.repeated >= work.max_repeated:
                 raise OutOfBudget
-            number, shape = self._reserve(1), self.reader.shape
-            request = Request(call.x[None], call.batch, work.epoch, number, self._drawn_from, shape)
+            number, reading = self._reserve(1), (self.reader.shape, self.reader.needed)
+            request = Request(call.x[None], call.batch, work.epoch, number, self._drawn_from, *reading)
             reply = self._await(work, self._executor, request) if self._executor else self._target(request)
             self._note_reply(reply)
             self._raise_if_fatal(reply)
@@ -296,8 +296,7 @@ class Calls(Ledger):
             self.repeated += reply.discarded
             if self._drawn_from is None and reply.outputs:
                 self._drawn_from = reply.drawn_from
-            if self.first_reading is None and reply.line:
-                self.first_reading = reply.outputs[0], reply.line
+            self.first_reading = self.first_reading or reply.reading
 
     def _not_replayed(self, work: _Work, piece: _Piece) -> Rows:
         missing = []
@@ -331,9 +330,8 @@ class Calls(Ledger):
         # A worker may throw its first value away, if the budget has room for one more call by each.
         room = self.repeated + self.jobs <= work.max_repeated
         drawn_from = self._drawn_from if room or self._drawn_from is None else ()
-        return Request(
-            work.points[piece.where], piece.batch, work.epoch, number, drawn_from, self.reader.shape
-        )
+        reading = self.reader.shape, self.reader.needed
+        return Request(work.points[piece.where], piece.batch, work.epoch, number, drawn_from, *reading)
 
     def _receive(self, work: _Work, piece: _Piece, reply: Reply) -> _Piece | None:
         """Record a reply. Gives the points that it did not reach."""
@@ -347,6 +345,8 @@ class Calls(Ledger):
                     f"The first call failed, at {point}. {reply.failures[0]}"
                 ) from reply.cause
             self._answered = True
+            if not (self.is_program or reply.failures):  # a program's echo may be rounded
+                self.reader.check_names(work.points[done[0]], reply.outputs)
             numbers = (work.first_call + done).tolist()
             work.store(done, self._record(numbers, work.points[done], piece.batch, reply), reply.outputs)
         self._raise_if_fatal(reply)

@@ -70,8 +70,8 @@ class Journal:
         self.next_call = self.header_size = 0
         self.shape: Shape | None = None  # known once it has a call
         self._version = VERSION
-        self._settings: Mapping[str, object] | None = None  # the latest, and those that the file ends with
-        self._written_settings: Mapping[str, object] | None = None
+        self._description: dict[str, object] = {}  # the latest, and the one that the file ends with
+        self._written_description: dict[str, object] = {}
         self._stored: dict[tuple[bytes, bytes | None], list[Entry]] = {}
         self.entries: list[Entry] = []  # those that were read, in the order of the file
         self._unwritten = b""
@@ -123,9 +123,9 @@ class Journal:
             del self._stored[key]
         return entries.pop() if entries else None
 
-    def describe(self, settings: Mapping[str, object]) -> None:
-        """The settings that load the problem again. Once there are calls, they go in with the next."""
-        self._settings = json.loads(_line(settings))
+    def describe(self, settings: Mapping[str, object], options: Mapping[str, object]) -> None:
+        """What it takes to go on from this file alone. Once there are calls, it goes in with the next."""
+        self._description = json.loads(_line({"settings": settings, "options": options}))
         if self.shape is None:
             self._begin(None)
 
@@ -147,8 +147,9 @@ class Journal:
             fields["seconds"] = round(entry.seconds, 6)
             if entry.failure:
                 fields["failure"] = entry.failure
-            if self._version > 2 and self._settings not in (None, self._written_settings):
-                fields["settings"] = self._written_settings = self._settings
+            if self._version > 2 and self._description not in ({}, self._written_description):
+                fields |= self._description
+                self._written_description = self._description
             lines.append(_line(fields))
             seconds += entry.seconds
         self._disposable = None
@@ -174,8 +175,8 @@ class Journal:
         """Write the header, in place of any before it. The first call completes it with the shape."""
         outputs = {"outputs": shape and shape.count, "output_names": (shape and shape.names) or None}
         header = {"format": FORMAT, "version": VERSION, **self._identity._asdict(), **outputs}
-        self.shape, self._version, self._written_settings = shape, VERSION, self._settings
-        self._unwritten = _line(header | {"settings": self._settings})
+        self.shape, self._version, self._written_description = shape, VERSION, self._description
+        self._unwritten = _line(header | self._description)
         self.header_size = len(self._unwritten)
         with suppress(OSError):  # tried again, and reported, with the first call
             self._sound_size = 0 if os.fstat(self._file.fileno()).st_size else None
@@ -199,7 +200,7 @@ class Journal:
             last = lines.readline(MAX_HEADER_BYTES)
             header = _header(last, self._identity, self.path)
             shape = _shape(header, self.path)
-            self._version, self._written_settings = header["version"], header.get("settings")
+            self._version, self._written_description = header["version"], _description(header)
             sound, torn = len(last), None
             self.header_size = sound
             failures, last_value = list[Entry](), sound  # since the last call that gave one
@@ -215,7 +216,8 @@ class Journal:
                 except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
                     torn = number
                     continue
-                self.shape, self._written_settings = shape, fields.get("settings", self._written_settings)
+                self.shape = shape
+                self._written_description = _description(fields) or self._written_description
                 self.next_call = max(self.next_call, entry.call + 1)
                 sound, last = lines.tell(), line
                 if (late := _TIMED_OUT.match(entry.failure or "")) and float(late[1]) < float(f"{timeout:g}"):
@@ -280,6 +282,10 @@ def _header(line: bytes, identity: Identity, path: Path) -> dict[str, Any]:
                 f"it has {field} {header.get(field)!r}, not {value!r}."
             )
     return header
+
+
+def _description(fields: Mapping[str, object]) -> dict[str, object]:
+    return {key: fields[key] for key in ("settings", "options") if key in fields}
 
 
 def _shape(header: Mapping[str, Any], path: Path) -> Shape:

@@ -42,7 +42,7 @@ _Answered = tuple[Sequence[int], Array, Rows | None, Reply, list[float]]  # as f
 class Ledger:
     """The public attributes can be read from any thread."""
 
-    def __init__(self, names: tuple[str, ...], reader: OutputReader, timeout: float | None) -> None:
+    def __init__(self, names: tuple[str, ...], reader: OutputReader, options: CallOptions) -> None:
         self.made = 0  # calls answered, replayed ones included
         self.replayed = 0
         self.repeated = 0
@@ -60,7 +60,8 @@ class Ledger:
         self.reader, self._names = reader, names
         self._settings: Mapping[str, object] | None = None
         self._outputs_at: OrderedDict[bytes, bytes] = OrderedDict()
-        self._timeout = timeout
+        self._timeout = options.timeout
+        self._options = {"timeout": options.timeout, "jobs": int(options.jobs)}
         self._lock = threading.Lock()
         self._best_rank = (inf, 0)
         self._seconds = self._timed = self._lag = 0.0
@@ -87,7 +88,7 @@ class Ledger:
         with self._lock:
             self._settings = settings
             if self._journal:
-                self._journal.describe(settings)
+                self._journal.describe(settings, self._options)
 
     def outputs_at(self, x: Array) -> Values:
         """All the named outputs of the latest call at x, if there was one."""
@@ -119,7 +120,7 @@ class Ledger:
         self._next_call = max(self._next_call, self._journal.next_call)
         self.journal_path = path
         if self._settings:
-            self._journal.describe(self._settings)
+            self._journal.describe(self._settings, self._options)
         if shape := self._journal.shape:
             try:
                 self.reader.settle(shape)

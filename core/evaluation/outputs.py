@@ -4,15 +4,14 @@ The first call shows the shape. All the outputs of a call are journalled, but a 
 the ones that the cost or a constraint names. The others may be missing, or as fickle as a run time.
 """
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from math import nan
 from typing import Any, Literal
 
 import numpy as np
 
-from core.evaluation.backends.shape import COST, Field, Shape, names_in
+from core.evaluation.backends.shape import COST, COST_NAME, RESIDUALS_NAME, Field, Shape, names_in
 from core.evaluation.backends.target import Reply
 from core.model.arrays import Array, OfOutputs, sum_of_squares
 from core.model.errors import FunctionError
@@ -20,7 +19,6 @@ from core.model.errors import FunctionError
 # What a function may return. With "cost" an array is refused, with "residuals" all that it returns are
 # residuals, even one number, and with "any" the first call decides.
 Returns = Literal["cost", "residuals", "any"]
-COST_NAME, RESIDUALS_NAME = "cost", "residuals"  # outputs that need no formula
 MAX_LISTED = 30  # outputs named in an error: a few lines
 
 
@@ -37,6 +35,7 @@ class OutputReader:
         self._places: dict[str, int | slice] = {}
         self._wanted: list[str] = []  # before the first call
         self._reported: set[str] = set()  # a slip in a constraint that has since been mended stops no run
+        self._variables: dict[str, int] = {}
         if returns == "residuals":
             self._make_residuals(lambda points, outputs: outputs)
 
@@ -50,6 +49,11 @@ class OutputReader:
         """Of the outputs in use."""
         return tuple(name for field in self._used for name in names_in(field))
 
+    @property
+    def needed(self) -> tuple[str, ...]:
+        """The names of the numbers and lists without which a call has failed."""
+        return tuple(name for name, _ in self._used) if self.shape else tuple(self._wanted)
+
     def problem_fields(self) -> dict[str, Any]:
         """Those of a `Problem`, but for `outputs` itself. A plain cost has none."""
         alone = self.names == (COST_NAME,) and self.cost_of == self._named_cost
@@ -62,8 +66,12 @@ class OutputReader:
             "takes_complex": False,
         }
 
-    def require(self, names: Iterable[str]) -> None:
-        """Put these outputs in use. Raises FunctionError, now or at the first call, if there is no such."""
+    def require(self, names: Iterable[str], variables: Mapping[str, int] = {}) -> None:
+        """Put these outputs in use. Raises FunctionError, now or at the first call, if there is no such.
+
+        `variables` are the formula's other names, with their places in a point.
+        """
+        self._variables |= variables
         for name in names:
             if self.shape is None:
                 self._wanted.append(name)
@@ -75,7 +83,7 @@ class OutputReader:
         """Of an output or a list among the outputs in use. The shape must be known."""
         assert self.shape
         if name not in self._places:
-            if (found := _find(name, self.shape)) is None:
+            if (found := self.shape.find(name)) is None:
                 raise FunctionError(_missing(name, self.shape))
             field, index = found
             start = self._use(field)
@@ -94,7 +102,7 @@ class OutputReader:
             then, now = (_listing(s.fields) or s.count or "a cost" for s in (shape, self.shape))
             raise FunctionError(f"It has outputs {then}, not {now}.")
         for name in self._wanted:
-            if name not in self._reported and _find(name, shape) is None:
+            if name not in self._reported and shape.find(name) is None:
                 self._reported.add(name)
                 raise FunctionError(_missing(name, shape) + context)
         if shape.count and not shape.fields and self.cost_of is None:
@@ -112,8 +120,20 @@ class OutputReader:
         if self.shape and self.shape.fields and self.cost_of is None:
             raise FunctionError(
                 f"The function names its outputs ({_listing(self.shape.fields)}), but none of them is "
-                f"'{COST_NAME}' or '{RESIDUALS_NAME}'."
+                f"'{COST_NAME}' or '{RESIDUALS_NAME}'. Say what to minimise with a formula of them: "
+                "--cost FORMULA, or cost= from Python."
             )
+
+    def check_names(self, x: Array, outputs: list[float]) -> None:
+        """A formula's name means the variable, so an output of that name may only echo it."""
+        variables, self._variables = self._variables, {}
+        values = (
+            self.shape.unflatten(outputs[: self.m]) if variables and self.shape and self.shape.fields else {}
+        )
+        for name, index in variables.items():
+            if not np.allclose(values.get(name, x[index]), x[index], atol=0):
+                self._variables = variables
+                raise FunctionError(f"'{name}' is both a variable and an output. Rename the output.")
 
     def costs(self, points: Array, outputs: list[float]) -> list[float]:
         """From points as rows, and all their outputs in turn. NaN where there is no finite cost."""
@@ -153,7 +173,7 @@ class OutputReader:
             for field in shape.fields:
                 self._use(field)
         for name in self._wanted:
-            if _find(name, shape):
+            if shape.find(name):
                 self.place(name)
 
     def _named_cost(self, points: Array, outputs: Array) -> Array:
@@ -181,30 +201,6 @@ def _no_cost(points: Array, outputs: Array) -> Array:
 
 def _offset(field: Field, fields: list[Field] | tuple[Field, ...]) -> int:
     return sum(length or 1 for _, length in fields[: fields.index(field)])
-
-
-def _key(name: str) -> str:
-    """The same for `v(out)` and `v_out`, or `r_1` and `r1`."""
-    return re.sub(r"_(?=\d)", "", re.sub(r"\W+", "_", name).strip("_"))
-
-
-def _find(name: str, shape: Shape) -> tuple[Field, int | None] | None:
-    """The field that a formula's name means, and the index if it means one entry of a list.
-
-    A name may be spelt as a formula can have it, in another case, or be the last word of a label, as long as
-    only one output fits.
-    """
-    for fits in (
-        lambda label: label == name,
-        lambda label: _key(label) == _key(name),
-        lambda label: _key(label).lower() == _key(name).lower(),
-        lambda label: label.lower().endswith(f" {name.lower()}"),
-    ):
-        if len(found := [field for field in shape.fields if fits(field[0])]) == 1:
-            return found[0], None
-    indexed = re.fullmatch(r"(.+)\[(\d+)\]", name)
-    whole = _find(indexed[1], shape) if indexed else None
-    return (whole[0], int(indexed[2])) if indexed and whole and int(indexed[2]) < (whole[0][1] or 0) else None
 
 
 def _listing(fields: list[Field] | tuple[Field, ...]) -> str:

@@ -22,6 +22,7 @@ from core.evaluation.outputs import OutputReader, Returns
 from core.model.arrays import Array, OfOutputs
 from core.model.errors import InputError
 from core.model.problem import Problem, Samples, default_names
+from core.sources.cost_formula import CostFormula
 
 if TYPE_CHECKING:
     from core.evaluation.journal import Identity
@@ -37,6 +38,7 @@ def function_problem(
     vectorized: bool = False,
     samples: int | Sequence[Any] | np.ndarray[Any, Any] | None = None,
     returns: Returns = "cost",
+    cost: CostFormula | None = None,
     outputs: int | tuple[str, ...] | None = None,
     cost_of: OfOutputs | None = None,
     options: CallOptions = DEFAULT_OPTIONS,
@@ -58,7 +60,7 @@ def function_problem(
     count = None if samples is None else sample_count(samples)
     if bool(outputs) != bool(cost_of):
         raise InputError("Give one or more outputs together with the cost that is made from them.")
-    reader = _reader(returns, count, cost_of)
+    reader = cost.reader(names) if cost else _reader(returns, count, cost_of)
     if outputs:
         reader.settle(Shape.named(outputs) if isinstance(outputs, tuple) else Shape(outputs))
     inner = f.func if isinstance(f, partial) else f
@@ -72,11 +74,15 @@ def function_problem(
     if isinstance(outputs, tuple):
         f = partial(_by_name, f, outputs)
     target = _target(Function(f, vectorized, samples), name, options)
-    return _problem(name, name, start, names, count, Calls(target, names, identify, options, reader))
+    return _problem(name, name, start, names, count, Calls(target, names, identify, options, reader), cost)
 
 
 def file_problem(
-    spec: str, start: Array, names: tuple[str, ...] | None = None, options: CallOptions = DEFAULT_OPTIONS
+    spec: str,
+    start: Array,
+    names: tuple[str, ...] | None = None,
+    options: CallOptions = DEFAULT_OPTIONS,
+    cost: CostFormula | None = None,
 ) -> Problem:
     """The function named by `model.py:cost`, which always runs in another process.
 
@@ -97,6 +103,7 @@ def file_problem(
     target = Isolated(("file", str(path), source, name), file, os.getcwd(), options.timeout, False)
     try:
         count = target.load(keep=options.scheduler is None)
+        reader = cost.reader(names) if cost else _reader("any", count)
     except BaseException:
         target.close()
         raise
@@ -105,9 +112,7 @@ def file_problem(
     def identify() -> Identity:
         return Identity(title, names, count)
 
-    return _problem(
-        title, name, start, names, count, Calls(target, names, identify, options, _reader("any", count))
-    )
+    return _problem(title, name, start, names, count, Calls(target, names, identify, options, reader), cost)
 
 
 def _by_name(f: Callable[..., Any], names: tuple[str, ...], *arguments: Any) -> Any:
@@ -130,11 +135,18 @@ def _variables(start: Array, names: tuple[str, ...] | None) -> tuple[Array, tupl
 
 
 def _problem(
-    title: str, name: str, start: Array, names: tuple[str, ...], count: int | None, calls: Calls
+    title: str,
+    name: str,
+    start: Array,
+    names: tuple[str, ...],
+    count: int | None,
+    calls: Calls,
+    cost: CostFormula | None,
 ) -> Problem:
     shown = ", ".join(names if len(names) <= MAX_NAMES_SHOWN else (names[0], "…", names[-1]))
     reading = f"{name}([{shown}])" if count is None else f"{name}([{shown}], batch) over {count} samples"
     samples = None if count is None else Samples(count, calls.on_samples)
+    title, reading = (cost.shown(text) if cost else text for text in (title, reading))
     fields: dict[str, Any] = {"takes_complex": True} | calls.problem_fields()
     return Problem(title, reading, names, start, calls, samples=samples, black_box=calls, **fields)
 

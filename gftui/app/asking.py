@@ -33,6 +33,7 @@ from gftui.session.settings import (
     revised,
     typed,
     unmistakable,
+    values_of,
     with_method,
 )
 from gftui.session.view_state import VIEWS
@@ -156,6 +157,8 @@ def edit_all(app: Controller, begun: Mapping[str, str] = {}) -> None:
         "command",
         *(n for n in RUN_SETTINGS if n not in OPTIONS),
         "maximize",
+        "cost",
+        "template",
         "dim",
         "set",
         "data",
@@ -171,7 +174,14 @@ def edit_all(app: Controller, begun: Mapping[str, str] = {}) -> None:
         kept = {
             n: v for n, v in source.items() if not another or (n in DATA_SETTINGS and "~" in str(another))
         }
+        if names_code(given):  # the form still shows them
+            kept |= {n: source[n] for n in ("cost", "set") if "cost" in source and n in source}
+            kept |= {n: source[n] for n in ("template", "folder") if given.get("command") and n in source}
         start = {"start": fields["start"].value} if names_code(kept | given) else {}
+        if names_code(kept) and not another:  # the same code, with the same variables and bounds
+            return _showing(app, _loaded(app, values_of(experiment) | given))
+        if "template" in kept:  # whose variables need their names
+            start = {"start": typed(values_of(experiment)["start"])}
         return _showing(app, _loaded(app, kept | start | given))
 
     app.push_screen(Form("Experiment", fields, accept, begun))

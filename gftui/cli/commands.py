@@ -47,7 +47,10 @@ def _option(name: str, metavar: str, help: str, choices: tuple[str, ...] = (), *
 
 def _options(settings: Mapping[str, Setting], *names: str) -> list[click.Option]:
     chosen = [(name, setting) for name, setting in settings.items() if name in (names or settings)]
-    return [_option(name, s.metavar, s.help, s.choices, multiple=name == "set") for name, s in chosen]
+    return [
+        _option(name, s.metavar, s.help, s.choices, multiple=name in ("set", "template"))
+        for name, s in chosen
+    ]
 
 
 def _appearance(name: str, metavar: str, *choices: str) -> click.Option:

@@ -3,13 +3,14 @@
 import numpy as np
 
 from core.analysis.fit_summary import summarise_result
+from core.model.arrays import Array
 from core.model.experiment import Experiment
 from core.model.notation import counted, number, point
 from core.model.problem import BlackBox, Problem
 from core.model.result import Result
 from core.model.verdict import Verdict
 from gftui.messages import fits
-from gftui.messages.phrases import headline, named, why_this_start
+from gftui.messages.phrases import headline, named, outputs_in_words, why_this_start
 from gftui.messages.verdicts import Message, explain
 from gftui.plot.picture import Words, verdict_words
 from gftui.plot.sheet import Ink, Table
@@ -34,6 +35,12 @@ def call_fields(calls: BlackBox | None) -> dict[str, object]:
     }
 
 
+def _output_fields(problem: Problem, x: Array, best_x: Array) -> dict[str, object]:
+    if (calls := problem.black_box) is None:
+        return {}
+    return {"outputs": calls.outputs_at(x) or None, "best_outputs": calls.outputs_at(best_x) or None}
+
+
 def bare_fields(problem: Problem, verdict: Verdict, message: Message) -> dict[str, object]:
     """Of a run that ended before its first iteration."""
     cost, x = (problem.black_box and problem.black_box.best) or (None, None)
@@ -43,6 +50,7 @@ def bare_fields(problem: Problem, verdict: Verdict, message: Message) -> dict[st
         | {"history": {"cost_mean": [], "cost_std": []}}
         | call_fields(problem.black_box)
     )
+    found |= {} if x is None else _output_fields(problem, x, x)
     return found | {"iterations": 0, "evaluations": problem.black_box.made if problem.black_box else 0}
 
 
@@ -58,7 +66,7 @@ def fields_of(experiment: Experiment, result: Result, message: Message) -> dict[
     fields |= {"cost": result.value, "best_cost": problem.signed(result.best_cost)}
     fields |= _verdict_fields(result.verdict, message)
     fields |= {"runs": len(result.diverged), "diverged": result.diverged.sum()}
-    fields |= call_fields(problem.black_box)
+    fields |= call_fields(problem.black_box) | _output_fields(problem, result.x, result.best_x)
     if problem.fit:
         summary = summarise_result(result)
         names = "standard_errors covariance correlations rss chi_squared r_squared rows degrees_of_freedom"
@@ -91,9 +99,13 @@ def summary_of(experiment: Experiment, result: Result, message: Message) -> list
     facts = {end: f"f = {number(result.value, 8)} at {point(problem.names, result.x, 8, 12)}"}
     if why := why_this_start(experiment):
         facts = {"start": f"{point(problem.names, experiment.start)}. {why}.", **facts}
+    if outputs := outputs_in_words(problem, result.x):
+        facts["outputs"] = outputs
     if not np.array_equal(result.best_x, result.x) and number(result.best_cost) != number(result.cost):
         best = problem.signed(result.best_cost)
         facts["best"] = f"f = {number(best, 8)} at {point(problem.names, result.best_x, 8, 12)}"
+        if outputs := outputs_in_words(problem, result.best_x):
+            facts["best"] += f", where {outputs}"
     if result.delta is not None:
         facts["δ"] = point(problem.names, result.delta, 2)
     facts["work"] = f"{counted(result.iterations, 'iteration')}, {counted(result.evaluations, 'evaluation')}"

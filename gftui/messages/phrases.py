@@ -2,6 +2,7 @@
 
 import re
 
+from core.model.arrays import Array
 from core.model.experiment import DEFINITIONS, Experiment
 from core.model.notation import counted, duration, number, point
 from core.model.problem import BlackBox, Problem
@@ -105,6 +106,15 @@ def first_reading(calls: BlackBox) -> str:
         return ""
     cost, line = calls.first_reading
     return f"First call: read {number(cost, 10)} from '{line}'."
+
+
+def outputs_in_words(problem: Problem, x: Array) -> str:
+    """The named outputs at x: those in use, and then any whose name is one word, unlike a log's labels."""
+    values = problem.black_box.outputs_at(x) if problem.black_box else {}
+    numbers = {name: value for name, value in values.items() if isinstance(value, float)}
+    names = [name for name in numbers if name in problem.output_names]
+    names += [name for name in numbers if name not in (*names, "cost") and " " not in name]
+    return printable(point(names, [numbers[name] for name in names], 8, 12))
 
 
 def printable(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
@@ -15,10 +15,10 @@ from core.analysis.defaults import alpha_for_method, default_alpha, with_suitabl
 from core.evaluation import CallOptions
 from core.model.arrays import Array
 from core.model.errors import InputError
-from core.model.experiment import Experiment
+from core.model.experiment import Experiment, Option
 from core.model.problem import Problem
 from core.sources.builtin import BUILTINS, builtin_problem
-from gftui.session.parsing import Items, as_name, as_number, per_variable
+from gftui.session.parsing import Items, as_files, as_name, as_number, per_variable
 from gftui.session.settings import (
     DATA_SETTINGS,
     RUN_SETTINGS,
@@ -28,11 +28,13 @@ from gftui.session.settings import (
     default_experiment,
     naming,
     parsed,
+    typed,
+    values_of,
 )
 from gftui.session.table_settings import table_options
 
 _PYTHON_FILE = re.compile(r".*\.py(:[^:]*)?", re.IGNORECASE)
-_SOURCE_SETTINGS = ("problem", "command", "folder", *DATA_SETTINGS)
+_SOURCE_SETTINGS = ("problem", "command", "cost", "template", "folder", *DATA_SETTINGS)
 APART = CallOptions(keep_journal=True, isolate=True)
 
 
@@ -68,6 +70,7 @@ def load(
         base = as_typed if "start" in settings else problem
         experiment = configured(base, {k: v for k, v in values.items() if k in RUN_SETTINGS})
         experiment = replace(experiment, problem=problem)
+        note_in_journal(experiment)
     except BaseException:
         problem.close()
         raise
@@ -85,23 +88,55 @@ def load(
     return experiment
 
 
+def note_in_journal(experiment: Experiment) -> None:
+    """Its settings, as a saved file has them but with absolute paths, so that they hold in any folder."""
+    if black_box := experiment.problem.black_box:
+        black_box.describe(storable(with_paths(values_of(experiment), _absolute)))
+
+
+def storable(values: Values) -> dict[str, object]:
+    """As TOML or JSON can hold them."""
+    return {name: typed(v) if isinstance(v, tuple | Option) else v for name, v in values.items()}
+
+
+def with_paths(values: Values, change: Callable[[str], str]) -> dict[str, object]:
+    """The settings, with this change to each path in them. Code always has a folder."""
+    changed = dict(values)
+    if names_code(values):
+        changed.setdefault("folder", ".")
+    is_file = names_code({"problem": values.get("problem")})
+    for name in ("data", "folder", *["problem"] * bool(is_file)):
+        if isinstance(path := changed.get(name), str):
+            changed[name] = change(path)
+    if values.get("template") is not None:
+        changed["template"] = list(map(change, as_files(values["template"])))
+    return changed
+
+
+def _absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
+
+
 def _problem(settings: dict[str, Any], options: CallOptions, data: Mapping[str, ArrayLike] | None) -> Problem:
+    if "command" in settings and "problem" in settings and not names_code({"problem": settings["problem"]}):
+        if "cost" in settings:
+            raise InputError("With a command, PROBLEM is the cost's formula. Give it or cost, not both.")
+        settings = {"cost" if name == "problem" else name: value for name, value in settings.items()}
     text, command = settings.get("problem"), settings.get("command")
     if (text is None) == (command is None):
         raise InputError("Give one problem: a name, a formula, file.py:function, a model or --command.")
     source: dict[str, object] = {name: settings[name] for name in _SOURCE_SETTINGS if name in settings}
     if "data" not in settings and data is None:
         _refuse(settings, "a problem without data", *TABLE_SETTINGS, "sigma", "loss")
+    if command is None:
+        _refuse(settings, "a problem without a command", "template")
+    constants = _constants(settings.get("set", []))
+    source |= {"set": constants} if constants else {}
     if names_code(source):
-        _refuse(settings, "a program or Python function", "data", "dim", "set")
-        folder = os.path.expanduser(settings.get("folder", "."))
-        if not os.path.isdir(folder):
-            raise InputError(f"folder: there is no folder {folder}.")
-        file = os.path.abspath(os.path.expanduser(text)) if text and "folder" in settings else text
-        with chdir(folder):
-            return replace(_black_box(file, command, settings.get("start"), options), source=source)
+        _refuse(settings, "a program or Python function", "data", "dim", *["set"] * ("cost" not in settings))
+        return replace(_black_box(settings, constants, options), source=source)
     assert text
-    _refuse(settings, "a formula or a built-in function", "folder")
+    _refuse(settings, "a formula or a built-in function", "folder", "cost")
     for name in ("timeout", "journal", "resume"):
         if getattr(options, name) is not None:
             raise InputError(f"{name} applies only to a program or a Python function.")
@@ -109,8 +144,6 @@ def _problem(settings: dict[str, Any], options: CallOptions, data: Mapping[str, 
         _refuse(settings, "a built-in function", "data", "set")
         return builtin_problem(as_name(text), settings.get("dim"))
     _refuse(settings, "a formula, whose variables set its size", "dim")
-    constants = _constants(settings.get("set", []))
-    source |= {"set": constants} if constants else {}
     if "data" in settings or data is not None:
         from core.sources.fit import fit_problem
 
@@ -137,21 +170,35 @@ def _constants(entries: Items) -> dict[str, float]:
         return {str(name): as_number(value) for name, value in entries}
 
 
-def _black_box(file: str | None, command: str | None, start: Items | None, options: CallOptions) -> Problem:
+def _black_box(settings: dict[str, Any], constants: Mapping[str, float], options: CallOptions) -> Problem:
+    from core.evaluation.backends.templates import Template
     from core.sources.command import command_names, command_problem
+    from core.sources.cost_formula import CostFormula
     from core.sources.python_function import file_problem
 
+    folder, start = os.path.expanduser(settings.get("folder", ".")), settings.get("start")
+    if not os.path.isdir(folder):
+        raise InputError(f"folder: there is no folder {folder}.")
     if not start:
         raise InputError("Give a start, as in --start 1,2 or --start a=1,b=2.")
-    if command is None:
-        names = None if start[0][0] is None else tuple(str(name) for name, _ in start)
-        return file_problem(str(file), _numbers([value for _, value in start]), names, options)
-    names = command_names(command)
-    with naming("start"):
-        values = per_variable(start, names, [None] * len(names))
-        if missing := [name for name, value in zip(names, values, strict=False) if value is None]:
-            raise InputError(f"give a value for {', '.join(missing)} too")
-    return command_problem(command, _numbers(values), options)
+    cost = CostFormula(settings["cost"], constants) if "cost" in settings else None
+    names = None if start[0][0] is None else tuple(str(name) for name, _ in start)
+    values = [value for _, value in start]
+    if "command" not in settings:
+        file = _absolute(settings["problem"]) if "folder" in settings else settings["problem"]
+        with chdir(folder):
+            return file_problem(file, _numbers(values), names, options, cost)
+    templates = [Template.read(file) for file in settings.get("template", ())]
+    if templates and names is None:
+        raise InputError("start: name the variables, as in a=1,b=2, since a template may have other braces.")
+    if not templates:
+        names = command_names(settings["command"])
+        with naming("start"):
+            values = per_variable(start, names, [None] * len(names))
+            if missing := [name for name, value in zip(names, values, strict=False) if value is None]:
+                raise InputError(f"give a value for {', '.join(missing)} too")
+    with chdir(folder):
+        return command_problem(settings["command"], _numbers(values), options, templates, names, cost)
 
 
 def _numbers(values: list[object]) -> Array:

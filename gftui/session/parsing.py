@@ -54,6 +54,12 @@ def as_names(value: object) -> tuple[str, ...]:
     return tuple(as_text(name) for _, name in items(value))
 
 
+def as_files(value: object) -> list[str]:
+    """A list, or one text with commas between the names."""
+    several = value if isinstance(value, list | tuple) else as_text(value).split(",")
+    return [as_text(name) for name in several]
+
+
 def as_range(value: object) -> tuple[float, float]:
     """`low:high`, or a pair. An end that is left out is infinite."""
     ends = value.split(":") if isinstance(value, str) else list(value) if isinstance(value, Iterable) else []

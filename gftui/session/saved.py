@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from core.model.errors import InputError, did_you_mean
-from core.model.experiment import Experiment, Option
+from core.model.experiment import Experiment
 from core.model.problem import natural_order
 from gftui.session import files, specification
-from gftui.session.loading import names_code
+from gftui.session.loading import storable, with_paths
 from gftui.session.parsing import items
 from gftui.session.pins import UNSET, pin_values
-from gftui.session.settings import PER_VARIABLE, RUN_SETTINGS, Values, naming, parsed, typed, values_of
+from gftui.session.settings import PER_VARIABLE, RUN_SETTINGS, Values, naming, parsed, values_of
 from gftui.session.specification import SCREEN_SETTINGS, Specification, screen_values
 from gftui.session.view_state import ViewState
 
@@ -40,9 +40,9 @@ def save(state: ViewState, path: Path, overwrite: bool = False) -> None:
     pins = [pin_values(spelt_out(pin), experiment) for pin in state.pins]
     document = {
         "version": VERSION,
-        "experiment": _readable(_rebased(values_of(experiment), Path(), path.parent)),
+        "experiment": storable(_rebased(values_of(experiment), Path(), path.parent)),
         "screen": screen_values(state),
-        "pins": [_readable(_rebased(pin, Path(), path.parent)) for pin in pins],
+        "pins": [storable(_rebased(pin, Path(), path.parent)) for pin in pins],
     }
     text = tomli_w.dumps({key: value for key, value in document.items() if value})
     comment = "# Open this with gftui FILE, or repeat it with gftui run FILE.\n"
@@ -56,21 +56,18 @@ def spelt_out(experiment: Experiment) -> Experiment:
     return replace(experiment, runs=experiment.plan.runs) if experiment.plan.random else experiment
 
 
-def _readable(values: Values) -> dict[str, object]:
-    return {name: typed(v) if isinstance(v, tuple | Option) else v for name, v in values.items()}
-
-
 def _rebased(values: Values, old: Path, new: Path) -> dict[str, object]:
     """The settings with their relative paths seen from another folder."""
-    moved, code = dict(values), names_code(values)
-    if code:
-        moved.setdefault("folder", ".")
-    for name in ("data", "folder", *["problem"] * bool(code)):
-        if isinstance(path := moved.get(name), str) and not os.path.isabs(os.path.expanduser(path)):
-            path = os.path.normpath(old.resolve() / path)
-            with suppress(ValueError):  # Windows has no relative path to another drive
-                path = os.path.relpath(path, new.resolve())
-            moved[name] = path.replace(os.sep, "/")  # which every system reads
+
+    def rebased(path: str) -> str:
+        if os.path.isabs(os.path.expanduser(path)):
+            return path
+        path = os.path.normpath(old.resolve() / path)
+        with suppress(ValueError):  # Windows has no relative path to another drive
+            path = os.path.relpath(path, new.resolve())
+        return path.replace(os.sep, "/")  # which every system reads
+
+    moved = with_paths(values, rebased)
     if moved.get("folder") == ".":
         del moved["folder"]
     return moved

@@ -20,6 +20,7 @@ from gftui.session import table_settings as tables
 from gftui.session.parsing import (
     Items,
     as_count,
+    as_files,
     as_flag,
     as_name,
     as_names,
@@ -92,6 +93,8 @@ TABLE_SETTINGS = {
 PROBLEM_SETTINGS = {
     "problem": Setting(as_text, "PROBLEM", "A built-in name, a formula, file.py:function or a model."),
     "command": Setting(as_text, "TEXT", "A program in place of PROBLEM, as in './sim {a} {b}'."),
+    "cost": Setting(as_text, "FORMULA", "The cost, from the named outputs of a program or Python function."),
+    "template": Setting(as_files, "FILE", "A program's input file, with {name} for each value. Repeatable."),
     "folder": Setting(as_text, "DIR", "Where a program or Python function runs. Default: here."),
     "data": Setting(as_text, "FILE", "The table that a model 'y ~ …' is fitted to."),
     **TABLE_SETTINGS,
@@ -203,7 +206,7 @@ def _with_fit_start(experiment: Experiment, given: Items | None) -> Experiment:
 
 def _other_order(problem: Problem) -> tuple[str, ...] | None:
     """A command's placeholders, if their order is not that of the variables."""
-    if "command" not in problem.source:
+    if "command" not in problem.source or "template" in problem.source:  # then the start gives the order
         return None
     from core.sources.command import placeholders
 
@@ -294,4 +297,6 @@ def command_words(experiment: Experiment) -> list[str]:
 
 
 def option_words(name: str, value: object) -> list[str]:
+    if name == "template" and isinstance(value, list):
+        return [word for file in value for word in (option_name(name), file)]
     return [option_name(name), *[typed(value)] * (value is not True)]

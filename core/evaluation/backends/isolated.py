@@ -69,7 +69,7 @@ class _Worker(ExitStack):
         self._output = Tail(self.process.stdout)
 
     def ask(self, message: object, timeout: float, epoch: float) -> Any:
-        self._output.data = b""
+        self._output.data.clear()
         deadline = monotonic() + timeout + SLICE_SECONDS  # a request's last call may start that late
         replies, output = self._replies.fileno(), self._output
         with suppress(EOFError, OSError, pickle.UnpicklingError):

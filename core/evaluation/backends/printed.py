@@ -1,7 +1,7 @@
 """Finding the cost in what a program prints: the last number, unless that would be a guess."""
 
 import re
-from math import isfinite, nan
+from math import isfinite, isnan, nan
 
 # Anything that starts like a number is taken whole, so that 1,5 and 12:30 are not read as 5 and 30.
 _NUMERAL = re.compile(
@@ -62,13 +62,18 @@ def printed_cost(output: str) -> tuple[float, str]:
         others and label.count("(") < line[last.end() :].count(")")
     ):
         raise _ambiguous(line, f"has more than a label before {quoted}")
-    number = _NUMBER.fullmatch(numeral) or _WIDE_EXPONENT.fullmatch(numeral)
-    if not number and not _NOT_FINITE.fullmatch(numeral):
+    cost = plain_number(numeral)
+    if isnan(cost) and not _NOT_FINITE.fullmatch(numeral):
         raise _ambiguous(line, f"has '{quoted}', which is not one plain number")
-    cost = float(f"{number[1]}e{number[2] or 0}") if number else nan
     if not isfinite(cost):
         raise NoCost(f"printed {quoted}.")
     return cost, line.strip()[-_QUOTED_LINE:]
+
+
+def plain_number(numeral: str) -> float:
+    """NaN for anything else."""
+    number = _NUMBER.fullmatch(numeral) or _WIDE_EXPONENT.fullmatch(numeral)
+    return float(f"{number[1]}e{number[2] or 0}") if number else nan
 
 
 def _signs_off(label: str, numeral: str, after: str, follows_numbers: bool) -> bool:

@@ -34,21 +34,22 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 class Tail:
     """The end of what comes through a pipe."""
 
-    def __init__(self, pipe: IO[bytes] | None) -> None:
+    def __init__(self, pipe: IO[bytes] | None, size: int = TAIL_BYTES) -> None:
         assert pipe
         self.descriptor = pipe.fileno()
-        self.data = b""
+        self.data, self._size = bytearray(), size
         self.open = True
 
     def read(self) -> None:
         more = os.read(self.descriptor, TAIL_BYTES)
         self.open = bool(more)
-        self.data = self.data[-TAIL_BYTES:] + more
+        del self.data[: -self._size]
+        self.data += more
 
     def text(self) -> str:
         """As text that is safe to show on a terminal."""
         text = self.data.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
-        if len(self.data) >= TAIL_BYTES:  # the first word may be part of a number
+        if len(self.data) >= self._size:  # the first word may be part of a number
             text = re.sub(r"\A\S*", "", text)
         return _CONTROL.sub(" ", _COLOUR.sub("", text))
 

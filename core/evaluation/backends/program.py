@@ -1,15 +1,18 @@
-"""A program that is run once for each point, with no shell, and prints its cost."""
+"""A program that is run once for each point, with no shell, and prints its cost or its outputs."""
 
-import re
 import subprocess
+from collections.abc import Sequence
 from contextlib import ExitStack
 from math import inf, nan
+from pathlib import Path
 from time import monotonic
 
 import numpy as np
 
 from core.evaluation.backends.printed import NoCost, printed_cost
+from core.evaluation.backends.printed_outputs import printed_outputs
 from core.evaluation.backends.processes import (
+    TAIL_BYTES,
     TICK_SECONDS,
     ProcessTarget,
     Tail,
@@ -18,15 +21,16 @@ from core.evaluation.backends.processes import (
     exits_within,
     pause_if_killed,
 )
-from core.evaluation.backends.shape import COST
+from core.evaluation.backends.shape import COST, COST_NAME, RESIDUALS_NAME, Shape, Values
 from core.evaluation.backends.system import Process, join_command, readable
 from core.evaluation.backends.target import Reply, Request
+from core.evaluation.backends.templates import PLACEHOLDER, CallFolders, Template, remove
 from core.model.errors import Cancelled
 
-# {{name}} stands for the text {name}. Other braces, as in ${HOME} or awk's, are left alone.
-PLACEHOLDER = re.compile(r"\{(\{[^\W\d]\w*\})\}|(?<!\$)\{([^\W\d]\w*)\}")
 LINGER_SECONDS = 0.25  # for output from what the program leaves running, such as tee
 MAX_PLAIN_LENGTH = 32  # a program may read its arguments into short buffers
+# The end of the output in which named outputs are looked for. Without a formula there may well be none.
+SEARCHED_BYTES, SEARCHED_UNASKED_BYTES = 8 << 20, 1 << 20
 
 
 def spell(value: float) -> str:
@@ -40,49 +44,101 @@ def spell(value: float) -> str:
 
 
 class Program(ProcessTarget):
+    """With `prints_cost` the last number is the cost, whatever other outputs there are."""
+
     is_program = True
 
-    def __init__(self, words: list[str], names: tuple[str, ...], folder: str, timeout: float | None) -> None:
-        super().__init__(words, names, folder, timeout)
+    def __init__(
+        self,
+        words: list[str],
+        names: tuple[str, ...],
+        folder: str,
+        timeout: float | None,
+        templates: Sequence[Template] = (),
+        prints_cost: bool = True,
+    ) -> None:
+        super().__init__(words, names, folder, timeout, templates, prints_cost)
         self._words, self._names, self._folder = words, names, folder
-        self._timeout = timeout or inf
+        self._timeout, self._prints_cost = timeout or inf, prints_cost
+        self._searched = SEARCHED_UNASKED_BYTES if prints_cost else SEARCHED_BYTES
+        self._folders = CallFolders(templates, folder, words) if templates else None
+        self._kept: tuple[Path, Path] | None = None  # the first failed call's, as `CallFolders.make` gives
+        if self._folders:
+            self._words = list(map(self._folders.redirected, words))
 
     def __call__(self, request: Request) -> Reply:
         values = dict(zip(self._names, map(spell, request.points[0].tolist()), strict=True))
         arguments = [PLACEHOLDER.sub(lambda m: m[1] or values[m[2]], word) for word in self._words]
         began = monotonic()
         try:
-            cost, line, failure = self._run(arguments, request.epoch)
+            made = self._folders.make(values) if self._folders else None
+        except OSError as error:
+            return Reply([], {}, 0, f"Cannot make a folder for the call: {error}")
+        try:
+            reply = self._run(arguments, str(made[1]) if made else self._folder, request)
+            reply.context += f"\nCommand: {join_command(arguments)}"
+            if made and (reply.failures or _lacks_output(reply, request)):
+                with self._lock:
+                    kept = self._kept = self._kept or made
+                whose = "Its folder" if kept is made else "The folder of the first call that failed"
+                reply.context += f"\n{whose} is kept: {kept[1]}"
         except Cancelled:
             return Reply([], {}, 0)
-        except OSError as error:
-            cost, line, failure = nan, None, f"could not be started: {error.strerror}."
-        failures = {0: f"The program {failure}\nCommand: {join_command(arguments)}"} if failure else {}
-        return Reply([cost], failures, monotonic() - began, line=line, shape=COST)
+        finally:
+            if made and made is not self._kept:
+                remove(made[0])
+        reply.failures = {i: f"The program {why}{reply.context}" for i, why in reply.failures.items()}
+        reply.seconds = monotonic() - began
+        return reply
 
-    def _run(self, arguments: list[str], epoch: int) -> tuple[float, str | None, str | None]:
-        """The cost and the line that held it, or else why there is none."""
+    def _run(self, arguments: list[str], folder: str, request: Request) -> Reply:
+        """A failure is worded as the end of 'The program …'."""
+        epoch, nothing = request.epoch, [nan] * (request.shape or COST).m
         if self.unwanted(epoch):
             raise Cancelled
-        with ExitStack() as cleanup:
-            process = self.start(cleanup, arguments, self._folder, subprocess.PIPE)
-            output, errors = Tail(process.stdout), Tail(process.stderr)
-            in_time = self._follow(process, [output, errors], epoch)
+        try:
+            with ExitStack() as cleanup:
+                process = self.start(cleanup, arguments, folder, subprocess.PIPE)
+                output = Tail(process.stdout, TAIL_BYTES if request.shape == COST else self._searched)
+                errors = Tail(process.stderr)
+                in_time = self._follow(process, [output, errors], epoch)
+        except OSError as error:
+            return Reply(nothing, {0: f"could not be started: {error.strerror}."}, 0)
         if in_time:
             pause_if_killed(process)
         if self._closed or (self.unwanted(epoch) and (process.returncode or not in_time)):
             raise Cancelled
+        text = output.text()
+        said = excerpt("Standard error", errors.text()) or excerpt("Standard output", text)
         if not in_time:
             failure = f"timed out after {self._timeout:g} s."
         elif process.returncode:
             failure = f"{exit_words(process.returncode)}."
         else:
             try:
-                return *printed_cost(output.text()), None
+                return self._read(text, request.shape, said)
             except NoCost as error:
                 failure = str(error)
-        said = excerpt("Standard error", errors.text()) or excerpt("Standard output", output.text())
-        return nan, None, failure + said
+        return Reply(nothing, {0: failure}, 0, context=said)
+
+    def _read(self, text: str, known: Shape | None, said: str) -> Reply:
+        values: Values = {}
+        reading, in_json = None, False
+        if known != COST:
+            values, in_json = printed_outputs(text)
+        if self._prints_cost and not (in_json and values.keys() & {COST_NAME, RESIDUALS_NAME}):
+            try:
+                reading = printed_cost(text[-2 * TAIL_BYTES :])
+            except NoCost as error:
+                if known or len(values) < 2:
+                    raise
+                raise NoCost(f"{error} Or give a formula of its named outputs.") from None
+            values = {**values, COST_NAME: reading[0]}
+        elif not values and not known:
+            raise NoCost("printed no named output: no line such as 'drag = 0.3', and no JSON object.")
+        shape = known or (COST if reading and len(values) == 1 else Shape.of(values))
+        outputs = [reading[0]] if reading and shape == COST else shape.flatten(values)
+        return Reply(outputs, {}, 0, reading=reading, shape=None if known else shape, context=said)
 
     def _follow(self, process: Process, tails: list[Tail], epoch: int) -> bool:
         """Read its output until it exits. False if it has to be stopped first."""
@@ -99,3 +155,10 @@ class Program(ProcessTarget):
             if not exited and self.unwanted(epoch):
                 return False
         return exited
+
+
+def _lacks_output(reply: Reply, request: Request) -> bool:
+    shape = request.shape or reply.shape or COST
+    values = shape.unflatten(reply.outputs) if shape.fields else {}
+    found = map(shape.find, request.needed)
+    return not all(each and np.isfinite(values[each[0][0]]).all() for each in found)

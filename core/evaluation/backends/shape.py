@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 Values = Mapping[str, float | list[float]]  # named outputs
 Field = tuple[str, int | None]  # a name, and the length of its list if it is one
 
+COST_NAME, RESIDUALS_NAME = "cost", "residuals"  # outputs that need no formula
 _INDEXED = re.compile(r"(.+)\[(\d+)\]")
 
 
@@ -34,6 +35,24 @@ class Shape(NamedTuple):
         """One for each output: a list r has r[0], r[1] and so on."""
         return tuple(name for field in self.fields for name in names_in(field))
 
+    def find(self, name: str) -> tuple[Field, int | None] | None:
+        """The field that a formula's name means, and the index if it means one entry of a list.
+
+        The name may be spelt as a formula can have it, be in another case, or be the last word of a label,
+        as long as only one output fits.
+        """
+        for fits in (
+            lambda label: label == name,
+            lambda label: _key(label) == _key(name),
+            lambda label: _key(label).lower() == _key(name).lower(),
+            lambda label: label.lower().endswith(f" {name.lower()}"),
+        ):
+            if len(found := [field for field in self.fields if fits(field[0])]) == 1:
+                return found[0], None
+        if (indexed := _INDEXED.fullmatch(name)) and (whole := self.find(indexed[1])):
+            return (whole[0], int(indexed[2])) if int(indexed[2]) < (whole[0][1] or 0) else None
+        return None
+
     def flatten(self, values: Values) -> list[float]:
         """With NaN for a field that is missing or has another length. Other names are left out."""
         outputs: list[float] = []
@@ -48,6 +67,11 @@ class Shape(NamedTuple):
 
 
 COST = Shape()
+
+
+def _key(name: str) -> str:
+    """The same for `v(out)` and `v_out`, or `r_1` and `r1`."""
+    return re.sub(r"_(?=\d)", "", re.sub(r"\W+", "_", name).strip("_"))
 
 
 def names_in(field: Field) -> list[str]:

@@ -7,11 +7,13 @@ import select
 import shlex
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any, TypeVar
 from weakref import WeakSet
 
@@ -117,6 +119,16 @@ if sys.platform == "win32":
         """Quotes are doubled, and so are backslashes before a quote, which would escape it."""
         return '"' + re.sub(r'(\\*)("|$)', r"\1\1\2\2", word) + '"'
 
+    def link(source: Path, place: Path) -> None:
+        """A symbolic link needs a privilege, which these do not."""
+        if source.is_dir():
+            _winapi.CreateJunction(str(source), str(place))
+            return
+        try:
+            os.link(source, place)
+        except OSError:  # it is on another drive
+            shutil.copy2(source, place)
+
     def inherited_descriptor(number: int) -> int:
         return msvcrt.open_osfhandle(number, 0)
 
@@ -145,6 +157,7 @@ else:
 
     SHELL = "sh -c '…'"
     join_command, inherited_number, inherited_descriptor = shlex.join, int, int
+    link = os.symlink
     os.register_at_fork(after_in_child=lambda: [file.close() for file in _closed_in_forks])
 
     class ProcessTrees:
@@ -200,6 +213,23 @@ else:
 
     def _set_lock(file: IO[bytes], locked: bool) -> None:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if locked else fcntl.LOCK_UN)
+
+
+def remove_tree(root: Path) -> bool:
+    """Whether it is gone. Links are removed, and not followed."""
+    shutil.rmtree(root, ignore_errors=True)
+    for folder, inner, files in os.walk(root):  # what is left may be read-only
+        inner[:] = [name for name in inner if not _is_link(os.path.join(folder, name))]
+        for path in (os.path.join(folder, name) for name in (*inner, *files * WINDOWS)):
+            with suppress(OSError):
+                if os.path.isdir(path) or os.stat(path).st_nlink == 1:
+                    os.chmod(path, stat.S_IRWXU)
+    shutil.rmtree(root, ignore_errors=True)
+    return not root.exists()
+
+
+def _is_link(path: str) -> bool:
+    return os.path.islink(path) or bool(getattr(os.lstat(path), "st_reparse_tag", 0))
 
 
 def lock(file: IO[bytes]) -> bool:

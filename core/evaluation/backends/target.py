@@ -21,6 +21,7 @@ class Request(NamedTuple):
     number: int  # keeps an executor that caches from merging repeated calls of a noisy function
     drawn_from: tuple[bytes, ...] | None = None  # the first reply's; None until there is one
     shape: Shape | None = COST  # None asks for it, with a single point
+    needed: tuple[str, ...] = ()  # the named outputs without which a call has failed
 
 
 @dataclass(slots=True)  # quicker to make than a named tuple
@@ -33,7 +34,7 @@ class Reply:
     warnings: tuple[FunctionWarning, ...] = ()  # from a worker
     drawn_from: tuple[bytes, ...] = ()  # the states of the random generators that the first call used
     discarded: int = 0  # calls whose values are not given, since they repeat another worker's draws
-    line: str | None = None  # of a program's output, from which the cost was read
+    reading: tuple[float, str] | None = None  # a program's last number, if that is the cost, and its line
     shape: Shape | None = None  # where the request asked for it
     context: str = ""  # a program's command and what it printed, to end a message about its outputs
 

@@ -75,6 +75,11 @@ def _function(name: str) -> str | None:
     return SPELLINGS.get(name) or (name if _LOGARITHM.fullmatch(name) else None)
 
 
+def has_meaning(name: str) -> bool:
+    """Whether it is a function or a constant, unless it is declared to be something else."""
+    return bool(_function(name)) or name == "e" or identity(name).lower() == "pi"
+
+
 def _could_multiply(name: str, given: Given) -> bool:
     """Whether `name(…)` looks like a product rather than a call of a function that is not known."""
     return len(_stem(name)) == 1 or given(name) or (_stem(name) in _GREEK_WORDS - {"gamma", "beta", "zeta"})

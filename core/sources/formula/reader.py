@@ -41,7 +41,7 @@ class Formula:
 
 
 @contextmanager
-def _pointing_at(text: str) -> Iterator[None]:
+def pointing_at(text: str) -> Iterator[None]:
     if len(text) > MAX_LENGTH:
         raise InputError(f"The formula has {len(text):,} characters; the limit is {MAX_LENGTH:,}.")
     try:
@@ -55,7 +55,7 @@ def _pointing_at(text: str) -> Iterator[None]:
         raise InputError(f"{summary}\n  {window}\n  {caret}") from None
 
 
-def _expression(
+def expression(
     tokens: list[Token], values: Mapping[str, float], given: Given, known: Collection[str] = ()
 ) -> Formula:
     tokens = classify(tokens, lambda name: identity(name) in values or given(name), known)
@@ -77,7 +77,7 @@ def _words(tokens: list[Token]) -> set[str]:
 
 def words_in(text: str) -> set[str]:
     """Every name in a formula, before it is known what each one is."""
-    with _pointing_at(text):
+    with pointing_at(text):
         return _words(tokenise(text))
 
 
@@ -87,11 +87,11 @@ def _is_middle(item: Token) -> bool:
 
 def response_words(text: str) -> set[str]:
     """The names on the left of a model."""
-    with _pointing_at(text):
+    with pointing_at(text):
         return _words(list(takewhile(lambda item: not _is_middle(item), tokenise(text))))
 
 
-def _values(constants: Mapping[str, float], tokens: list[Token]) -> dict[str, float]:
+def constant_values(constants: Mapping[str, float], tokens: list[Token]) -> dict[str, float]:
     used = set(map(identity, _words(tokens)))
     for name, value in constants.items():
         if identity(name) not in used:
@@ -147,14 +147,14 @@ def _declared_order(arguments: list[Token], formula: Formula, body: list[Token])
 
 def read(text: str, constants: Mapping[str, float] = {}, known: Collection[str] = ()) -> Formula:
     """Read a function. `known` names the built-in problems, so that a misspelt one is caught."""
-    with _pointing_at(text):
+    with pointing_at(text):
         arguments, body = _split_heading(tokenise(text))
         if not body:
             raise Unreadable("Expected a formula", len(text), "Try x^2 + 3y^2.")
-        values = _values(constants, body)
+        values = constant_values(constants, body)
         arguments = [argument for argument in arguments if identity(argument.value) not in values]
         declared = {identity(argument.value) for argument in arguments}
-        formula = _expression(body, values, lambda name: identity(name) in declared, known)
+        formula = expression(body, values, lambda name: identity(name) in declared, known)
         if not arguments:
             return formula
         return Formula(formula.tree, _declared_order(arguments, formula, body), declared=True)
@@ -162,7 +162,7 @@ def read(text: str, constants: Mapping[str, float] = {}, known: Collection[str] 
 
 def read_model(text: str, constants: Mapping[str, float], is_column: Given) -> tuple[Formula, Formula]:
     """Read the two sides of `response ~ model`."""
-    with _pointing_at(text):
+    with pointing_at(text):
         tokens = tokenise(text)
         middles = [index for index, item in enumerate(tokens) if _is_middle(item)]
         example = "Write the model as in y ~ a*exp(-b*x)."
@@ -174,5 +174,5 @@ def read_model(text: str, constants: Mapping[str, float], is_column: Given) -> t
             raise Unreadable(f"Nothing {side} '{middle.value}'", end_of(middle) - 1, example)
         if len(middles) > 1:
             raise Unreadable(f"A second '{tokens[middles[1]].value}'", start_of(tokens[middles[1]]), example)
-        values = _values(constants, tokens)
-        return _expression(left, values, is_column), _expression(right, values, is_column)
+        values = constant_values(constants, tokens)
+        return expression(left, values, is_column), expression(right, values, is_column)
