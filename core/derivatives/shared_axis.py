@@ -1,0 +1,204 @@
+"""The slopes of all outputs along one variable, from one set of calls.
+
+Each output has its own section, and its own `partial_derivative`. But a section starts with every call that
+the others have made, and asks for more only if those leave its slope well short of what its noise allows.
+"""
+
+import math
+from collections.abc import Generator, Iterable
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from core.derivatives.accuracy import PartialDerivative
+from core.derivatives.constants import CLEAR, COVERAGE, REACH
+from core.derivatives.lockstep import in_lockstep
+from core.derivatives.noise_search import LocalNoise
+from core.derivatives.output_noise import FINEST_LINE, OutputNoise, output_noise, sizes
+from core.derivatives.partial import partial_derivative
+from core.derivatives.richardson import Tableau
+from core.derivatives.section import BOTH, Probing, Section
+from core.evaluation.evaluator import Evaluator
+from core.model.arrays import MAX_BATCH, Array, Cost
+from core.model.errors import FunctionError, OutOfBudget
+
+T = TypeVar("T")
+# A coroutine that yields values of its variable, is sent all the outputs at each, and returns a T.
+SharedProbing = Generator[list[float], list[Array], T]
+
+# With noise r, relative to the signal, a search ends at an error of about r to this power.
+_FIRST_POWER, _LATER_POWER, _SLACK = 0.8, 0.6, 4
+_WIDE = 0.1  # of the scale: an output that is still flat at this step does not depend on the variable
+_TINY_X = 1e-4  # a smaller |x| may be the scale of f, or just a number near 0
+
+
+class SharedAxis:
+    """The calls along one variable."""
+
+    def __init__(self, x: float, at_x: Array, lower: float, upper: float) -> None:
+        self.x, self.at_x, self.bounds = x, at_x, (lower, upper)
+        self.offsets: dict[float, None] = {}  # those asked for, in order
+        self.outputs: dict[float, Array] = {}  # by the variable's value
+        self.is_exhausted = False
+
+    def answer(self, probing: Probing[T], output: int) -> SharedProbing[T]:
+        """Run one output's search, and call f only where no other has."""
+        try:
+            request = next(probing)
+            while True:
+                try:
+                    yield from self._call([value for value in request if value not in self.outputs])
+                except OutOfBudget as error:
+                    request = probing.throw(error)
+                else:
+                    request = probing.send([float(self.outputs[value][output]) for value in request])
+        except StopIteration as finished:
+            found: T = finished.value
+            return found
+
+    def _call(self, values: list[float]) -> SharedProbing[None]:
+        if values and self.is_exhausted:
+            raise OutOfBudget
+        if values:
+            self.is_exhausted = True  # unless the reply comes
+            self.outputs.update(zip(values, (yield values), strict=True))
+            self.is_exhausted = False
+
+
+class OutputSection(Section):
+    def __init__(self, axis: SharedAxis, output: int) -> None:
+        super().__init__(axis.x, float(axis.at_x[output]), *axis.bounds)
+        self.axis = axis
+
+    def probe(self, offsets: Iterable[float]) -> Probing[list[float]]:
+        offsets = list(offsets)
+        found = yield from super().probe(offsets)
+        self.axis.offsets.update(dict.fromkeys(offsets))
+        return found
+
+
+class Entry(NamedTuple):
+    slope: PartialDerivative
+    section: Section
+    noise: LocalNoise
+
+
+def measure_axes(evaluator: Evaluator, outputs: Cost, x: Array) -> tuple[Array, list[list[Entry]]]:
+    """The outputs at x, and for each variable an entry for each output."""
+    at_x, variables = outputs(x[:, None])[:, 0], evaluator.variables
+    if not np.isfinite(at_x).all():
+        raise FunctionError("The function has no finite value at this point, so it has no derivative.")
+    noise = output_noise(outputs, x, at_x, variables)
+    limits = zip(x.tolist(), variables.lower.tolist(), variables.upper.tolist(), strict=True)
+    searches = [_entries(SharedAxis(at, at_x, low, up), noise) for at, low, up in limits]
+
+    def along_axes(axes: list[int], values: list[float]) -> list[Array]:
+        return at_moves(outputs, x, np.array(axes)[:, None], np.array(values)[:, None])
+
+    return at_x, in_lockstep(searches, along_axes, evaluator)
+
+
+def at_moves(outputs: Cost, x: Array, axes: Array, values: Array) -> list[Array]:
+    """The outputs at x with a few coordinates set to new values, for each row of `axes` and `values`."""
+    found: list[Array] = []
+    size = max(1, MAX_BATCH // len(x))
+    for first in range(0, len(axes), size):
+        part = slice(first, first + size)
+        rows = x[None].repeat(len(axes[part]), axis=0)
+        np.put_along_axis(rows, axes[part].astype(np.intp), values[part], axis=1)
+        found += list(outputs(rows.T).T)
+    return found
+
+
+def _entries(axis: SharedAxis, noise: OutputNoise) -> SharedProbing[list[Entry]]:
+    entries: dict[int, Entry] = {}
+    known = {k: each for k, each in enumerate(noise.each) if each}
+    if known:
+        yield from _call_at(axis, _first_steps(axis, noise.first_step))
+    # The clearest output goes first, as it finds the variable's scale in the fewest calls.
+    for k in sorted(known, key=lambda k: -_clearest_rise(axis, k, known[k])):
+        if not entries or _clearest_rise(axis, k, known[k]) > CLEAR:
+            entries[k] = yield from _entry(axis, k, known[k], _LATER_POWER if entries else _FIRST_POWER)
+    for k in range(len(noise.each)):
+        if k not in entries:
+            entries[k] = yield from _entry(axis, k, noise.each[k], _LATER_POWER)
+    return [entries[k] for k in range(len(entries))]
+
+
+def _first_steps(axis: SharedAxis, relative: float) -> list[float]:
+    """Two steps at which the noise just shows. Near 0 the scale of f is unknown, so one more guards them."""
+    section = OutputSection(axis, 0)
+    size = min(float(sizes(np.array(axis.x))), max(section.room.values()))
+    steps = [relative * size]
+    if abs(axis.x) < _TINY_X:
+        steps.append(FINEST_LINE * min(section.scale, max(section.room.values())))
+    return [max(step, section.finest) for step in steps]
+
+
+def _call_at(axis: SharedAxis, steps: list[float]) -> SharedProbing[None]:
+    try:
+        yield from axis.answer(OutputSection(axis, 0).probe(side * h for h in steps for side in BOTH), 0)
+    except OutOfBudget:
+        return
+
+
+def _section(axis: SharedAxis, output: int) -> SharedProbing[Section]:
+    """With all the calls so far."""
+    section = OutputSection(axis, output)
+    yield from axis.answer(section.probe(axis.offsets), output)
+    return section
+
+
+def _clearest_rise(axis: SharedAxis, output: int, noise: LocalNoise) -> float:
+    """The largest change of an output so far, in units of its noise."""
+    at_x = float(axis.at_x[output])
+    rises = (abs(float(found[output]) - at_x) for found in axis.outputs.values())
+    return max(filter(math.isfinite, rises), default=0.0) / noise.at(at_x)
+
+
+def _entry(axis: SharedAxis, output: int, noise: LocalNoise | None, power: float) -> SharedProbing[Entry]:
+    if noise:
+        if power == _LATER_POWER and (flat := (yield from _if_flat(axis, output, noise))):
+            return flat
+        section = yield from _section(axis, output)
+        section.tolerance = _SLACK * _relative_noise(section, noise) ** power
+        slope = yield from axis.answer(partial_derivative(section, noise), output)
+        if _clearest_rise(axis, output, noise) <= CLEAR and (flat := (yield from _if_flat(axis, output, noise))):
+            return flat
+        if slope.error < math.inf or axis.is_exhausted:
+            return Entry(slope, section, noise if slope.noise <= noise.at(section.cost) else LocalNoise(slope.noise))
+    # Along this variable the output has a noise or a scale of its own, so it is measured as if alone.
+    section = OutputSection(axis, output)
+    slope = yield from axis.answer(partial_derivative(section), output)
+    return Entry(slope, section, LocalNoise(slope.noise))
+
+
+def _relative_noise(section: Section, noise: LocalNoise) -> float:
+    """Next to the change in the output over the variable's size, going by the least step that shows one."""
+    level, size = noise.at(section.cost), abs(section.x) or 1.0
+    clear = [t for t, rise in section.rises.items() if abs(rise) > CLEAR * noise.at(section.cost + rise)]
+    if not clear:
+        return 0.0
+    step = min(clear, key=abs)
+    return level / abs(section.rises[step]) * min(abs(step) / size, 1.0)
+
+
+def _if_flat(axis: SharedAxis, output: int, noise: LocalNoise) -> SharedProbing[Entry | None]:
+    """The slope of an output that does not clearly move, even over a wide step."""
+    if _clearest_rise(axis, output, noise) > CLEAR:
+        return None
+    section = yield from _section(axis, output)
+    wide = min(_WIDE * section.scale, REACH * max(section.room.values()))
+    if max(map(abs, section.rises)) < wide:
+        yield from _call_at(axis, [wide * REACH / _WIDE if wide == _WIDE * section.scale else wide])
+        section = yield from _section(axis, output)
+    rows = [row for sides in (BOTH, BOTH[:1], BOTH[1:]) for row in Tableau(section, sides, noise).rows()]
+    rows = [row for row in rows if row.step >= wide / 2 and row.step <= section.scale]
+    if not rows or _clearest_rise(axis, output, noise) > CLEAR:
+        return None
+    row = min(rows, key=lambda row: row.slope_noise)
+    # So small a change has no shape to extrapolate, and may all be bias.
+    error = (row.signal + COVERAGE * math.sqrt(2) * row.noise) / row.step
+    level = noise.at(section.cost)
+    slope = PartialDerivative(row.slope, error, row.step, row.step, level, row.slope, row.slope, "ok")
+    return Entry(slope, section, noise)
