@@ -11,6 +11,7 @@ from core.model.arrays import Array
 _MOST_VARIABLES, _MOST_OUTPUTS = 8, 40
 # These sum hundreds of terms one by one in Python, and would take most of the time.
 _SLOW = ("BENNETT", "CHWIRUT1", "FBRAIN", "GAUSS1", "GAUSS2", "GAUSS3", "HAHN", "KIRBY", "MUON", "VESUVI")
+_CHECKING_STEPS, _AGREEMENT = (1e-5, 1e-6, 1e-4, 1e-7, 1e-8, 1e-3), 1e-6
 
 
 class Case(NamedTuple):
@@ -43,11 +44,22 @@ def cases(kind: str, seed: int) -> Iterator[Case]:
         problem = s2mpj_load(name)
         x = problem.x0 + 0.1 * bool(seed) * sizes(problem.x0) * rng.uniform(-1, 1, problem.n)
         if kind == "hessian":
-            case = Case(name, problem.fun, x, problem.hess(x))
+            case, differenced = Case(name, problem.fun, x, problem.hess(x)), problem.grad
         else:
             case = Case(name, partial(_constraints, problem), x, _jacobian(problem, x))
-        if np.isfinite(case.f(x)).all() and np.isfinite(case.exact).all() and case.exact.any():
+            differenced = case.f
+        if np.isfinite(case.f(x)).all() and case.exact.any() and _is_borne_out(case.exact, differenced, x):
             yield case
+
+
+def _is_borne_out(exact: Array, f: Callable[[Array], Array], x: Array) -> bool:
+    """A few of the collection's derivatives have slips, or are at a jump: no difference is near them."""
+    for share in _CHECKING_STEPS:
+        steps = np.diag(share * sizes(x))
+        plain = np.transpose([(f(x + step) - f(x - step)) / (2 * share) for step in steps])
+        if np.linalg.norm(plain - exact * sizes(x)) < _AGREEMENT * np.linalg.norm(plain):
+            return True
+    return False
 
 
 def sizes(x: Array) -> Array:

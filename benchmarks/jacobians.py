@@ -122,7 +122,9 @@ def main() -> None:
                 rows[f"{condition}: {name}"] = summary(scores, least_digits)
                 for s in scores * options.misses:
                     if s.digits < least_digits or s.covered < 1:
-                        print(f"{condition}, {name}, {s.name}: {s.digits:.1f} digits, {s.covered:.0%} covered")
+                        print(
+                            f"{condition}, {name}, {s.name}: {s.digits:.1f} digits, {s.covered:.0%} covered"
+                        )
     print(f"{len(chosen)} problems")
     print_table(rows)
 

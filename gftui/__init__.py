@@ -13,17 +13,23 @@ except ImportError as error:
 if TYPE_CHECKING:
     from gftui.api import Derivative, Minimum, derivative, explore, gradient, minimize, scipy_method
     from gftui.fitting import FittedModel, fit
+    from gftui.matrices import DerivativeMatrix, GradientCheck, check_gradient, hessian, jacobian
 
 __all__ = [
     "Derivative",
+    "DerivativeMatrix",
     "FittedModel",
     "FunctionError",
+    "GradientCheck",
     "InputError",
     "Minimum",
+    "check_gradient",
     "derivative",
     "explore",
     "fit",
     "gradient",
+    "hessian",
+    "jacobian",
     "minimize",
     "scipy_method",
 ]
@@ -33,9 +39,9 @@ def __getattr__(name: str) -> Any:
     """The API loads on first use, so that the command line does not wait for it."""
     if name not in __all__:
         raise AttributeError(f"module 'gftui' has no attribute '{name}'")
-    from gftui import api, fitting
+    from gftui import api, fitting, matrices
 
-    return getattr(api if hasattr(api, name) else fitting, name)
+    return next(getattr(module, name) for module in (api, fitting, matrices) if name in vars(module))
 
 
 def __dir__() -> list[str]:

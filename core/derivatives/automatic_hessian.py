@@ -16,17 +16,18 @@ import numpy as np
 
 from core.derivatives.accuracy import DerivativeStatus
 from core.derivatives.constants import DISTINCT, NEGLIGIBLE, REACH, SPACING
-from core.derivatives.jacobian import DerivativeMatrix
-from core.derivatives.lockstep import in_lockstep
+from core.derivatives.jacobian import MeasuredMatrix
+from core.derivatives.lockstep import at_moves, in_lockstep
 from core.derivatives.richardson import Extrapolation, Tableau
-from core.derivatives.second_differences import Ladder, Move, Weighted, search_ladder
+from core.derivatives.second_differences import Ladder, Move, Weighted, search_ladder, widest_step
 from core.derivatives.section import BOTH, LEFT, RIGHT, Section, Sides
-from core.derivatives.shared_axis import Entry, at_moves, measure_axes
+from core.derivatives.shared_axis import Entry, measure_axes
 from core.evaluation.evaluator import Evaluator
 from core.model.arrays import Array
 
 _FIRST_ROWS = 3  # two could agree by chance
 _CRAMPED = 3  # the factor in a slope's error for which one side is preferred to both
+_LOUDEST = 1e-6  # relative noise beyond which no larger error is accepted
 _ENOUGH_POWER = 0.55  # with noise r, relative to the signal, an error of r to this power needs no more calls
 
 
@@ -44,7 +45,7 @@ class _Axis(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Hessian(DerivativeMatrix):
+class Hessian(MeasuredMatrix):
     gradient: Array
     gradient_error: Array
 
@@ -88,12 +89,12 @@ def _along(section: Section, sides: Sides, step: float) -> Weighted:
     return Weighted([(near, near), (far, far)], [2 / near / (near - far), 2 / far / (far - near)])
 
 
-def _axis_ladder(entry: Entry, sides: Sides, rises: dict[Move, float]) -> Ladder:
-    """With a row for each step whose calls have been made."""
+def _axis_ladder(entry: Entry, sides: Sides, rises: dict[Move, float], top: float) -> Ladder:
+    """With a row for each step up to `top` whose calls have been made."""
     section = entry.section
     stencil = partial(_along, section, sides)
     ladder = Ladder(section, entry.noise, stencil, sides == BOTH, rises, (section.x, section.x))
-    for step in {abs(t) for t, _ in rises if t}:
+    for step in {abs(t) for t, _ in rises if 0 < abs(t) <= top}:
         ladder.add(step)
     return ladder
 
@@ -104,7 +105,7 @@ def _open_sides(entry: Entry) -> tuple[Sides, float] | None:
     for sides in (BOTH, (LEFT,), (RIGHT,)):
         tableau = Tableau(entry.section, sides, entry.noise)
         if best := tableau.best(tableau.rows()):
-            found.append((best.error * (1 if sides == BOTH else _CRAMPED), sides, best.top.step))
+            found.append((best.error * (1 if sides == BOTH else _CRAMPED), sides, widest_step(best)))
     section = entry.section
     if not found:
         return None
@@ -112,13 +113,14 @@ def _open_sides(entry: Entry) -> tuple[Sides, float] | None:
     return (found[0] if is_open else min(found))[1:]
 
 
-def _enough(entry: Entry, step: float, size: float) -> Callable[[float], float]:
-    """The error that needs no more calls, for an entry of a matrix whose others are about this size."""
+def _enough(entry: Entry, step: float) -> Callable[[float], float]:
+    """For a curvature, the error that needs no more calls."""
+    length = max(abs(entry.section.x), step)
 
     def error(value: float) -> float:
-        scale = abs(value) + size
+        scale = abs(value)
         noise = entry.noise.at(entry.section.cost + scale * step * step)
-        return scale * min(noise / (scale * entry.section.scale**2 + noise), 1e-6) ** _ENOUGH_POWER
+        return scale * math.pow(min(noise / (scale * length * length + noise), _LOUDEST), _ENOUGH_POWER)
 
     return error
 
@@ -130,21 +132,24 @@ def _diagonal(entry: Entry) -> Generator[list[Move], list[float], _Axis]:
     if not (found := _open_sides(entry)):
         return _Axis(entry, _UNKNOWN)
     (sides, top), rises = found, {(t, t): rise for t, rise in section.rises.items()}
-    ladder = _axis_ladder(entry, sides, rises)
-    highest = min(REACH * section.scale, section.edge(sides), *(section.room[s] - section.finest for s in sides))
-    best = yield from search_ladder(ladder, [top], highest, _enough(entry, top, 0.0))
+    ladder = _axis_ladder(entry, sides, rises, top)
+    highest = min(
+        REACH * section.scale, section.edge(sides), *(section.room[s] - section.finest for s in sides)
+    )
+    best = yield from search_ladder(ladder, [top], highest, _enough(entry, top))
     if slope.status == "kink" or not best:
         status: DerivativeStatus = "kink" if slope.status == "kink" else "unreliable"
         value = best.value if best else math.nan
         return _Axis(entry, _Curvature(value, math.inf, status), sides, top)
     curvature = _Curvature(best.value, best.error, slope.status)
-    if sides == BOTH and (jump := _jump(*(_axis_ladder(entry, (s,), rises).estimate() for s in BOTH))):
-        curvature = jump
-    return _Axis(entry, curvature, sides, best.top.step)
+    if sides == BOTH:
+        left, right = (_axis_ladder(entry, (side,), rises, best.top.step).estimate() for side in BOTH)
+        curvature = _jump(left, right) or curvature
+    return _Axis(entry, curvature, sides, widest_step(best))
 
 
 def _jump(left: Extrapolation | None, right: Extrapolation | None) -> _Curvature | None:
-    """Where the curvature differs on the two sides, as that of max(x, 0)² does, a central one is their mean."""
+    """A curvature that differs on the two sides, as that of max(x, 0)² does. A central one hides this."""
     if not (left and right) or not _differ(left.value, right.value, left.error + right.error):
         return None
     error = abs(right.value - left.value) / 2 + max(left.error, right.error)

@@ -11,7 +11,7 @@ from core.model.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
-class DerivativeMatrix:
+class MeasuredMatrix:
     """A Jacobian, with a row for each output, or a Hessian. Both have a column for each variable."""
 
     value: Array
@@ -23,7 +23,7 @@ class DerivativeMatrix:
 
 
 @np.errstate(all="ignore")
-def jacobian(evaluator: Evaluator, x: Array) -> DerivativeMatrix:
+def jacobian(evaluator: Evaluator, x: Array) -> MeasuredMatrix:
     """An entry that the budget cuts short is "unreliable", and NaN if its variable was never probed."""
     before = evaluator.calls
     at_x, columns = measure_axes(evaluator, evaluator.outputs, x)
@@ -31,4 +31,4 @@ def jacobian(evaluator: Evaluator, x: Array) -> DerivativeMatrix:
         np.array([[getattr(entry.slope, field) for entry in column] for column in columns]).T.copy()
         for field in ("value", "error", "status", "noise")
     )
-    return DerivativeMatrix(value, error, status, noise.max(axis=1), at_x, evaluator.calls - before)
+    return MeasuredMatrix(value, error, status, noise.max(axis=1), at_x, evaluator.calls - before)

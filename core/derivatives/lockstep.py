@@ -3,7 +3,10 @@
 from collections.abc import Callable, Generator, Sequence
 from typing import TypeVar
 
+import numpy as np
+
 from core.evaluation.evaluator import Evaluator
+from core.model.arrays import MAX_BATCH, Array, Cost, Rows
 from core.model.errors import OutOfBudget
 
 Probe = TypeVar("Probe")
@@ -39,3 +42,15 @@ def in_lockstep(
         answers = iter(evaluate(askers, probes) if probes else ())
         replies = {i: [next(answers) for _ in request] for i, request in requests.items()}
     return [found[i] for i in range(len(searches))]
+
+
+def at_moves(outputs: Cost, x: Array, axes: Rows, values: Array) -> list[Array]:
+    """The outputs at x with a few coordinates set to new values, for each row of `axes` and `values`."""
+    found: list[Array] = []
+    size = max(1, MAX_BATCH // len(x))
+    for first in range(0, len(axes), size):
+        part = slice(first, first + size)
+        rows = x[None].repeat(len(axes[part]), axis=0)
+        np.put_along_axis(rows, axes[part], values[part], axis=1)
+        found += list(outputs(rows.T).T)
+    return found

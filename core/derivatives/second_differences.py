@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from operator import mul
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ Climbing = Generator[list[Move], list[float], Extrapolation | None]
 
 _MAX_ROWS = 12  # tried for one entry; a smooth f takes 3 or 4
 _RETRIES, _RETRY_FACTOR = 4, 1.09  # a failed call may be an accident, so a slightly smaller step is tried
-_MAX_CLIMBS = 3
+_WIDEST_RUN = 1.01 * SPACING**4  # the ratio of the top step of a run to its bottom one
 
 
 class Weighted(NamedTuple):
@@ -30,7 +31,7 @@ class Weighted(NamedTuple):
 
 
 class Ladder(Tableau):
-    """A tableau whose rows' `slope` is a second difference, with an error in powers of the step or its square."""
+    """A tableau whose rows' `slope` is a second difference. If `central`, its error is even in the step."""
 
     def __init__(
         self,
@@ -80,18 +81,26 @@ class Ladder(Tableau):
         return all([self.add(step) for step in steps])  # noqa: C419
 
 
-def search_ladder(ladder: Ladder, first: Sequence[float], highest: float, enough: Callable[[float], float]) -> Climbing:
+def widest_step(estimate: Extrapolation) -> float:
+    """The largest that an estimate vouches for. A row far above the others has no weight."""
+    return min(estimate.top.step, _WIDEST_RUN * estimate.bottom.step)
+
+
+def search_ladder(
+    ladder: Ladder, first: Sequence[float], highest: float, enough: Callable[[float], float]
+) -> Climbing:
     """From the steps `first`, up to `highest`, until the error is within `enough` for the value found."""
-    retries, climbs = _RETRIES, _MAX_CLIMBS
+    retries = _RETRIES
     with suppress(OutOfBudget):
         yield from ladder.call(first)
         while len(ladder.tried) < _MAX_ROWS:
             rows, best = ladder.rows(), ladder.estimate()
             if best and best.error <= enough(best.value):
                 break
-            if best and climbs and best.top == rows[-1] and (higher := _higher(best, highest)) not in ladder.tried and higher:
-                step, climbs = higher, climbs - 1
-            elif not (step := _lower(ladder, rows, best, first[0])):
+            step = _higher(best, highest) if best and widest_step(best) == rows[-1].step else 0.0
+            if not step or step in ladder.tried:
+                step = _lower(ladder, rows, best)
+            if not step:
                 break
             if not (yield from ladder.call([step])) and retries:
                 retries -= 1
@@ -100,15 +109,15 @@ def search_ladder(ladder: Ladder, first: Sequence[float], highest: float, enough
 
 
 def _higher(best: Extrapolation, highest: float) -> float:
-    """A step above the top: the next one, or halfway in its logarithm to a limit that is far off."""
-    step = max(SPACING * best.top.step, math.sqrt(best.top.step) * math.sqrt(highest))
+    """The next step up, or one further off while noise hides the curvature."""
+    step = best.top.step * (SPACING if abs(best.value) > best.error else SPACING**2)
     return step if step <= highest else 0.0
 
 
-def _lower(ladder: Ladder, rows: Sequence[Difference], best: Extrapolation | None, start: float) -> float:
+def _lower(ladder: Ladder, rows: Sequence[Difference], best: Extrapolation | None) -> float:
     """A step in the highest gap, unless its noise alone would exceed the error of `best`."""
-    steps = sorted({*ladder.tried, *(row.step for row in rows), start})
-    for floor, upper in reversed(list(zip([0.0, *steps], steps, strict=False))):
+    steps = sorted({*ladder.tried, *(row.step for row in rows)})
+    for floor, upper in reversed(list(pairwise([0.0, *steps]))):
         step = upper / SPACING
         above = next((row for row in rows if row.step >= upper), None)
         if best and above and VISIBLE * above.slope_noise * (above.step / step) ** 2 > best.error:

@@ -12,14 +12,14 @@ import numpy as np
 
 from core.derivatives.accuracy import PartialDerivative
 from core.derivatives.constants import CLEAR, COVERAGE, REACH
-from core.derivatives.lockstep import in_lockstep
+from core.derivatives.lockstep import at_moves, in_lockstep
 from core.derivatives.noise_search import LocalNoise
-from core.derivatives.output_noise import FINEST_LINE, OutputNoise, output_noise, sizes
+from core.derivatives.output_noise import FINEST_LINE, output_noise
 from core.derivatives.partial import partial_derivative
 from core.derivatives.richardson import Tableau
 from core.derivatives.section import BOTH, Probing, Section
 from core.evaluation.evaluator import Evaluator
-from core.model.arrays import MAX_BATCH, Array, Cost
+from core.model.arrays import Array, Cost
 from core.model.errors import FunctionError, OutOfBudget
 
 T = TypeVar("T")
@@ -27,9 +27,8 @@ T = TypeVar("T")
 SharedProbing = Generator[list[float], list[Array], T]
 
 # With noise r, relative to the signal, a search ends at an error of about r to this power.
-_FIRST_POWER, _LATER_POWER, _SLACK = 0.8, 0.6, 4
+_FIRST_POWER, _LATER_POWER, _SLACK = 0.8, 0.66, 4
 _WIDE = 0.1  # of the scale: an output that is still flat at this step does not depend on the variable
-_TINY_X = 1e-4  # a smaller |x| may be the scale of f, or just a number near 0
 
 
 class SharedAxis:
@@ -90,49 +89,50 @@ def measure_axes(evaluator: Evaluator, outputs: Cost, x: Array) -> tuple[Array, 
         raise FunctionError("The function has no finite value at this point, so it has no derivative.")
     noise = output_noise(outputs, x, at_x, variables)
     limits = zip(x.tolist(), variables.lower.tolist(), variables.upper.tolist(), strict=True)
-    searches = [_entries(SharedAxis(at, at_x, low, up), noise) for at, low, up in limits]
+    axes = [SharedAxis(at, at_x, low, up) for at, low, up in limits]
 
-    def along_axes(axes: list[int], values: list[float]) -> list[Array]:
-        return at_moves(outputs, x, np.array(axes)[:, None], np.array(values)[:, None])
+    def along_axes(askers: list[int], values: list[float]) -> list[Array]:
+        return at_moves(outputs, x, np.array(askers)[:, None], np.array(values)[:, None])
 
+    steps = noise.first_steps.tolist()
+    searches = [_entries(axis, noise.each, step) for axis, step in zip(axes, steps, strict=True)]
+    columns = in_lockstep(searches, along_axes, evaluator)
+    louder = {}
+    for k, given in enumerate(noise.each):
+        if given and (level := max(column[k].slope.noise for column in columns)) > CLEAR * given.at(at_x[k]):
+            louder[k] = LocalNoise(level)
+    searches = [_checked(axis, column, louder) for axis, column in zip(axes, columns, strict=True)]
     return at_x, in_lockstep(searches, along_axes, evaluator)
 
 
-def at_moves(outputs: Cost, x: Array, axes: Array, values: Array) -> list[Array]:
-    """The outputs at x with a few coordinates set to new values, for each row of `axes` and `values`."""
-    found: list[Array] = []
-    size = max(1, MAX_BATCH // len(x))
-    for first in range(0, len(axes), size):
-        part = slice(first, first + size)
-        rows = x[None].repeat(len(axes[part]), axis=0)
-        np.put_along_axis(rows, axes[part].astype(np.intp), values[part], axis=1)
-        found += list(outputs(rows.T).T)
-    return found
+def _checked(
+    axis: SharedAxis, entries: list[Entry], louder: dict[int, LocalNoise]
+) -> SharedProbing[list[Entry]]:
+    """Stairs that one variable found in an output may have misled another, which stayed on one of them."""
+    for k, noise in louder.items():
+        if (old := entries[k].slope).noise < noise.level / CLEAR:
+            new = yield from _entry(axis, k, noise, _FIRST_POWER)
+            if abs(new.slope.value - old.value) > new.slope.error + old.error:
+                entries[k] = new
+    return entries
 
 
-def _entries(axis: SharedAxis, noise: OutputNoise) -> SharedProbing[list[Entry]]:
+def _entries(
+    axis: SharedAxis, noises: list[LocalNoise | None], first_step: float
+) -> SharedProbing[list[Entry]]:
     entries: dict[int, Entry] = {}
-    known = {k: each for k, each in enumerate(noise.each) if each}
+    known = {k: each for k, each in enumerate(noises) if each}
     if known:
-        yield from _call_at(axis, _first_steps(axis, noise.first_step))
+        # At 0 nothing hints at the scale of f, so the finest step guards against a small one.
+        yield from _call_at(axis, [max(first_step, 4 * math.ulp(axis.x))] + [FINEST_LINE] * (axis.x == 0))
     # The clearest output goes first, as it finds the variable's scale in the fewest calls.
     for k in sorted(known, key=lambda k: -_clearest_rise(axis, k, known[k])):
         if not entries or _clearest_rise(axis, k, known[k]) > CLEAR:
             entries[k] = yield from _entry(axis, k, known[k], _LATER_POWER if entries else _FIRST_POWER)
-    for k in range(len(noise.each)):
+    for k in range(len(noises)):
         if k not in entries:
-            entries[k] = yield from _entry(axis, k, noise.each[k], _LATER_POWER)
+            entries[k] = yield from _entry(axis, k, noises[k], _LATER_POWER)
     return [entries[k] for k in range(len(entries))]
-
-
-def _first_steps(axis: SharedAxis, relative: float) -> list[float]:
-    """Two steps at which the noise just shows. Near 0 the scale of f is unknown, so one more guards them."""
-    section = OutputSection(axis, 0)
-    size = min(float(sizes(np.array(axis.x))), max(section.room.values()))
-    steps = [relative * size]
-    if abs(axis.x) < _TINY_X:
-        steps.append(FINEST_LINE * min(section.scale, max(section.room.values())))
-    return [max(step, section.finest) for step in steps]
 
 
 def _call_at(axis: SharedAxis, steps: list[float]) -> SharedProbing[None]:
@@ -163,10 +163,14 @@ def _entry(axis: SharedAxis, output: int, noise: LocalNoise | None, power: float
         section = yield from _section(axis, output)
         section.tolerance = _SLACK * _relative_noise(section, noise) ** power
         slope = yield from axis.answer(partial_derivative(section, noise), output)
-        if _clearest_rise(axis, output, noise) <= CLEAR and (flat := (yield from _if_flat(axis, output, noise))):
+        if _clearest_rise(axis, output, noise) <= CLEAR and (
+            flat := (yield from _if_flat(axis, output, noise))
+        ):
             return flat
         if slope.error < math.inf or axis.is_exhausted:
-            return Entry(slope, section, noise if slope.noise <= noise.at(section.cost) else LocalNoise(slope.noise))
+            return Entry(
+                slope, section, noise if slope.noise <= noise.at(section.cost) else LocalNoise(slope.noise)
+            )
     # Along this variable the output has a noise or a scale of its own, so it is measured as if alone.
     section = OutputSection(axis, output)
     slope = yield from axis.answer(partial_derivative(section), output)
