@@ -14,7 +14,7 @@ from core.derivatives.accuracy import PartialDerivative
 from core.derivatives.constants import CLEAR, COVERAGE, REACH
 from core.derivatives.lockstep import at_moves, in_lockstep
 from core.derivatives.noise_search import LocalNoise
-from core.derivatives.output_noise import FINEST_LINE, output_noise
+from core.derivatives.output_noise import FINEST_LINE, PrintedNoise, output_noise
 from core.derivatives.partial import partial_derivative
 from core.derivatives.richardson import Tableau
 from core.derivatives.section import BOTH, Probing, Section
@@ -163,14 +163,13 @@ def _entry(axis: SharedAxis, output: int, noise: LocalNoise | None, power: float
         section = yield from _section(axis, output)
         section.tolerance = _SLACK * _relative_noise(section, noise) ** power
         slope = yield from axis.answer(partial_derivative(section, noise), output)
-        if _clearest_rise(axis, output, noise) <= CLEAR and (
-            flat := (yield from _if_flat(axis, output, noise))
-        ):
+        if flat := (yield from _if_flat(axis, output, noise)):
             return flat
-        if slope.error < math.inf or axis.is_exhausted:
-            return Entry(
-                slope, section, noise if slope.noise <= noise.at(section.cost) else LocalNoise(slope.noise)
-            )
+        is_louder = slope.noise > CLEAR * noise.at(section.cost)
+        # Digits show all the rounding there is, so further stairs are a misreading of other outputs' steps.
+        is_sound = slope.error < math.inf and not (is_louder and isinstance(noise, PrintedNoise))
+        if is_sound or axis.is_exhausted:
+            return Entry(slope, section, noise._replace(level=max(noise.level, slope.noise)))
     # Along this variable the output has a noise or a scale of its own, so it is measured as if alone.
     section = OutputSection(axis, output)
     slope = yield from axis.answer(partial_derivative(section), output)
