@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from core.analysis.gradient_check import compare
+from core.analysis.gradient_check import compare, measure_for_check
 from core.analysis.matrix_report import measure_hessian, measure_jacobian
-from core.analysis.tuning import measure
 from core.derivatives.jacobian import MeasuredMatrix
 from core.evaluation import CallOptions
 from core.evaluation.outputs import Returns
@@ -131,7 +130,7 @@ def check_gradient(
     with _at(f, x, bounds, args, budget, vectorized, executor, "cost") as experiment:
         point = experiment.x0
         given = _slopes(gradient(point.copy(), *(args if isinstance(args, tuple) else (args,))), len(point))
-        found = measure(experiment, point, experiment.budget)
+        found = measure_for_check(experiment, point)
     components = compare(given, found, point)
     return GradientCheck(
         tuple(i for i, component in enumerate(components) if component.finding == "wrong"),

@@ -10,25 +10,30 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations, product
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from core.derivatives.accuracy import DerivativeStatus
-from core.derivatives.constants import DISTINCT, NEGLIGIBLE, REACH, SPACING
+from core.derivatives.constants import DISTINCT, NEGLIGIBLE, REACH, SMALL, SPACING
 from core.derivatives.jacobian import MeasuredMatrix
 from core.derivatives.lockstep import at_moves, in_lockstep
-from core.derivatives.richardson import Extrapolation, Tableau
+from core.derivatives.richardson import Tableau
 from core.derivatives.second_differences import Ladder, Move, Weighted, search_ladder, widest_step
 from core.derivatives.section import BOTH, LEFT, RIGHT, Section, Sides
 from core.derivatives.shared_axis import Entry, measure_axes
 from core.evaluation.evaluator import Evaluator
 from core.model.arrays import Array
+from core.model.errors import OutOfBudget
 
 _FIRST_ROWS = 3  # two could agree by chance
+_SAME_STEP = 1e-5  # relative: steps that differ only as rounding x has moved them
 _CRAMPED = 3  # the factor in a slope's error for which one side is preferred to both
 _LOUDEST = 1e-6  # relative noise beyond which no larger error is accepted
 _ENOUGH_POWER = 0.55  # with noise r, relative to the signal, an error of r to this power needs no more calls
+
+T = TypeVar("T")
+_Moving = Generator[list[Move], list[float], T]
 
 
 class _Curvature(NamedTuple):
@@ -80,10 +85,15 @@ def hessian(evaluator: Evaluator, x: Array) -> Hessian:
     return Hessian(value, error, status, noise, at_x, calls, slopes[0], slopes[1])
 
 
-def _along(section: Section, sides: Sides, step: float) -> Weighted:
+def _along(section: Section, rises: dict[Move, float], sides: Sides, step: float) -> Weighted:
     """Twice the divided difference of x and two more points. A move of one variable names it twice."""
-    far = sides[-1] * step
-    near, far = section.snap(-far if sides == BOTH else far / SPACING), section.snap(far)
+
+    def called(offset: float) -> float:
+        same = (t for t, _ in rises if math.isclose(t, offset, rel_tol=_SAME_STEP))
+        return next(same, section.snap(offset))
+
+    far = called(sides[-1] * step)
+    near = -far if sides == BOTH else called(far / SPACING)
     if not near or near == far:
         return Weighted([(far, far)], [math.nan])
     return Weighted([(near, near), (far, far)], [2 / near / (near - far), 2 / far / (far - near)])
@@ -92,7 +102,7 @@ def _along(section: Section, sides: Sides, step: float) -> Weighted:
 def _axis_ladder(entry: Entry, sides: Sides, rises: dict[Move, float], top: float) -> Ladder:
     """With a row for each step up to `top` whose calls have been made."""
     section = entry.section
-    stencil = partial(_along, section, sides)
+    stencil = partial(_along, section, rises, sides)
     ladder = Ladder(section, entry.noise, stencil, sides == BOTH, rises, (section.x, section.x))
     for step in {abs(t) for t, _ in rises if 0 < abs(t) <= top}:
         ladder.add(step)
@@ -113,6 +123,11 @@ def _open_sides(entry: Entry) -> tuple[Sides, float] | None:
     return (found[0] if is_open else min(found))[1:]
 
 
+def _highest(section: Section, sides: Sides) -> float:
+    room = min(section.room[side] for side in sides) - section.finest
+    return min(REACH * section.scale, section.edge(sides) / SPACING, room)
+
+
 def _enough(entry: Entry, step: float) -> Callable[[float], float]:
     """For a curvature, the error that needs no more calls."""
     length = max(abs(entry.section.x), step)
@@ -125,7 +140,7 @@ def _enough(entry: Entry, step: float) -> Callable[[float], float]:
     return error
 
 
-def _diagonal(entry: Entry) -> Generator[list[Move], list[float], _Axis]:
+def _diagonal(entry: Entry) -> _Moving[_Axis]:
     section, slope = entry.section, entry.slope
     if not any(section.room.values()):
         return _Axis(entry, _FIXED)
@@ -133,23 +148,26 @@ def _diagonal(entry: Entry) -> Generator[list[Move], list[float], _Axis]:
         return _Axis(entry, _UNKNOWN)
     (sides, top), rises = found, {(t, t): rise for t, rise in section.rises.items()}
     ladder = _axis_ladder(entry, sides, rises, top)
-    highest = min(
-        REACH * section.scale, section.edge(sides), *(section.room[s] - section.finest for s in sides)
-    )
-    best = yield from search_ladder(ladder, [top], highest, _enough(entry, top))
+    best = yield from search_ladder(ladder, [top], _highest(section, sides), _enough(entry, top))
     if slope.status == "kink" or not best:
         status: DerivativeStatus = "kink" if slope.status == "kink" else "unreliable"
         value = best.value if best else math.nan
         return _Axis(entry, _Curvature(value, math.inf, status), sides, top)
     curvature = _Curvature(best.value, best.error, slope.status)
-    if sides == BOTH:
-        left, right = (_axis_ladder(entry, (side,), rises, best.top.step).estimate() for side in BOTH)
-        curvature = _jump(left, right) or curvature
-    return _Axis(entry, curvature, sides, widest_step(best))
+    top = widest_step(best)
+    if (both := min(top, _highest(section, BOTH))) > SMALL * top:
+        try:
+            curvature = (yield from _jump(entry, rises, both)) or curvature
+        except OutOfBudget:
+            curvature = curvature._replace(status="unreliable")
+    return _Axis(entry, curvature, sides, top)
 
 
-def _jump(left: Extrapolation | None, right: Extrapolation | None) -> _Curvature | None:
+def _jump(entry: Entry, rises: dict[Move, float], top: float) -> _Moving[_Curvature | None]:
     """A curvature that differs on the two sides, as that of max(x, 0)² does. A central one hides this."""
+    steps = [top / SPACING**row for row in range(_FIRST_ROWS)]
+    yield from _axis_ladder(entry, BOTH, rises, 0.0).call(steps)  # as a rule these calls have been made
+    left, right = (_axis_ladder(entry, (side,), rises, top).estimate() for side in BOTH)
     if not (left and right) or not _differ(left.value, right.value, left.error + right.error):
         return None
     error = abs(right.value - left.value) / 2 + max(left.error, right.error)
@@ -171,7 +189,7 @@ def _corners(one: _Axis, other: _Axis, share: float) -> Weighted:
     return Weighted(list(product((a, b), (c, d))), [weight, -weight, -weight, weight])
 
 
-def _mixed(one: _Axis, other: _Axis) -> Generator[list[Move], list[float], _Curvature]:
+def _mixed(one: _Axis, other: _Axis) -> _Moving[_Curvature]:
     if not (one.top and other.top):
         return _FIXED if _FIXED in (one.curvature, other.curvature) else _UNKNOWN
     first, second = one.entry.section, other.entry.section

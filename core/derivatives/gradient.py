@@ -39,8 +39,12 @@ def gradient(evaluator: Evaluator, x: Array) -> Gradient:
             raise FunctionError("The function has no finite value at this point, so it has no derivative.")
         limits = zip(x.tolist(), variables.lower.tolist(), variables.upper.tolist(), strict=True)
         slopes = _run(evaluator, x, [Section(at, at_x, low, up) for at, low, up in limits])
+    return gathered(slopes, at_x, evaluator.calls - before)
+
+
+def gathered(slopes: list[PartialDerivative], at_x: float, calls: int) -> Gradient:
     value, error, delta, forward_delta, noise, left, right = np.array([s[:-1] for s in slopes]).T.copy()
-    status, calls = tuple(slope.status for slope in slopes), evaluator.calls - before
+    status = tuple(slope.status for slope in slopes)
     return Gradient(value, error, delta, forward_delta, noise, left, right, status, at_x, calls)
 
 

@@ -21,7 +21,7 @@ def in_lockstep(
 ) -> list[Found]:
     """What each search returns. `evaluate` gets a round's probes, after the number of each one's search.
 
-    A search whose probes do not fit the budget has `OutOfBudget` thrown into it, and must then return.
+    A search whose probes do not fit the budget has `OutOfBudget` thrown into it.
     """
     found: dict[int, Found] = {}
     replies: dict[int, list[Reply] | None] = dict.fromkeys(range(len(searches)))
@@ -31,8 +31,8 @@ def in_lockstep(
         for i, reply in replies.items():
             try:
                 request = next(searches[i]) if reply is None else searches[i].send(reply)
-                if len(probes) + len(request) > evaluator.left:
-                    searches[i].throw(OutOfBudget())
+                while len(probes) + len(request) > evaluator.left:
+                    request = searches[i].throw(OutOfBudget())
             except StopIteration as finished:
                 found[i] = finished.value
             else:

@@ -110,10 +110,8 @@ def _checked(
 ) -> SharedProbing[list[Entry]]:
     """Stairs that one variable found in an output may have misled another, which stayed on one of them."""
     for k, noise in louder.items():
-        if (old := entries[k].slope).noise < noise.level / CLEAR:
-            new = yield from _entry(axis, k, noise, _FIRST_POWER)
-            if abs(new.slope.value - old.value) > new.slope.error + old.error:
-                entries[k] = new
+        if entries[k].slope.noise < noise.level / CLEAR:
+            entries[k] = yield from _entry(axis, k, noise, _LATER_POWER)
     return entries
 
 

@@ -20,7 +20,7 @@ def explain_check(components: Sequence[Component], given: Array, measured: Gradi
     unsure = [i for i, component in enumerate(components) if component.finding in _DOUBTS]
     whole = counted(len(components), "component")
     if not wrong and not unsure:
-        text = f"The gradient agrees with the measured slopes in {whole} of {len(components)}."
+        text = "Every component of the gradient agrees with the measured slope."
         if (abs(measured.value) <= measured.error).all():
             text += (
                 " Every slope is 0 here, which would hide a wrong sign or factor: check another point too."

@@ -126,6 +126,7 @@ def test_only_the_kinked_entries_of_a_jacobian_say_so():
     [
         (lambda p: abs(p[0]) + p[1] ** 2, [[True, True], [True, False]]),
         (lambda p: max(p[0], 0) ** 2 + p[0] + p[1] ** 2, [[True, True], [True, False]]),
+        (lambda p: max(p[0], 0) ** 2 + p[1] ** 2, [[True, True], [True, False]]),
         (lambda p: abs(p[0] * p[1]) + p[0] ** 2 + p[1] ** 2, [[False, True], [True, False]]),
     ],
 )
