@@ -215,7 +215,8 @@ def _ravine(n: int) -> dict[str, Any]:
 def _beale(n: int) -> dict[str, Any]:
     def misfits(x: Array, y: Array) -> tuple[Array, Array, Array]:
         xy = x * y
-        return 1.5 - x + xy, 2.25 - x + xy * y, 2.625 - x + xy * y * y
+        xyy = xy * y
+        return 1.5 - x + xy, 2.25 - x + xyy, 2.625 - x + xyy * y
 
     def cost(x: Array, y: Array) -> Array:
         a, b, c = misfits(x, y)

@@ -35,6 +35,7 @@ from gftui.session.loading import APART
 from gftui.session.view_state import ViewState
 
 _GRACE_SECONDS, _BRIEF_GRACE_SECONDS = 0.06, 0.008  # how long a paint waits for its jobs
+_SHARE_OF_PAINTS, _LONGEST_REST_SECONDS = 0.08, 0.2  # of a busy screen's time, and between its paints
 _TICK_SECONDS = 0.5
 _LEAVING_SECONDS = 1.5  # the longest that leaving waits for a terminal, which may have gone
 _CELLS_PER_ARROW = 3, 1  # how far a drag goes, across and up, to turn a surface as an arrow does
@@ -61,7 +62,7 @@ class Explorer(Controller):
         self._pace, self._job_reported = Pace(), threading.Event()
         self.idle_imports: Sequence[str] = ()
         self._changed_at: float | None = None
-        self._grace = _GRACE_SECONDS
+        self._grace, self._news_due = _GRACE_SECONDS, 0.0
         self._leaving: Callable[[], object] | None = None
         self._due: asyncio.TimerHandle | None = None
         self._ui_loop: tuple[asyncio.AbstractEventLoop, Context] | None = None
@@ -178,8 +179,9 @@ class Explorer(Controller):
         self.from_any_thread(self._paint_news)
 
     def _paint_news(self) -> None:
-        """While other jobs are under way, it can wait for the paint that is due anyway."""
-        self._paint_in(self._grace_left() if self.scheduler.busy else 0)
+        """While jobs are under way it waits a little, since they and a paint share the interpreter."""
+        wait = max(self._grace_left(), self._news_due - time.monotonic())
+        self._paint_in(wait if self.scheduler.busy else 0)
 
     def _grace_left(self) -> float:
         return (self._changed_at or 0) + self._grace - time.monotonic()
@@ -205,6 +207,7 @@ class Explorer(Controller):
             return None
         if self._pace.wait():  # more has been written since this paint was planned
             return self._paint_in(0)
+        began = time.thread_time()
         shown, state = self._compose_content(), self.state
         doing = (
             "Marking the step… q leaves at once. "
@@ -220,6 +223,8 @@ class Explorer(Controller):
             status = [(offer.text, Ink.WARNING)] if offer.urgent else [*status, (f" {offer.text}", Ink.MUTED)]
         self._changed_at = time.monotonic() if busy else None  # or each job of a race would end in a paint
         self.main_screen.show(state, shown, status, [*self.message, *[(doing, Ink.STRONG)] * bool(doing)])
+        rest = min((time.thread_time() - began) / _SHARE_OF_PAINTS, _LONGEST_REST_SECONDS)
+        self._news_due = time.monotonic() + rest * busy
         if self.scheduler.calling:  # its tally moves while a batch of calls is under way
             self._paint_in(_TICK_SECONDS)
         if not busy:
