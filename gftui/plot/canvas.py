@@ -1,4 +1,4 @@
-"""The only module that calls plotext, which draws the frames, ticks and curves.
+"""The only module that calls plotext, which draws the curves.
 
 Its kernel aborts the process on a NaN or a point far outside the limits, so only whole numbers
 inside the canvas are passed to it. There is one figure: draw from one thread.
@@ -21,8 +21,7 @@ _COLOUR = re.compile(r"\x1b\[([\d;]*)m")
 _FIRST_CODE = 16  # inks travel through plotext as colour numbers from here on
 # Not plotext's own figure and terminal, which the host may be using.
 _FIGURE = type(plotext.figure)(type(plotext.terminal)().limit(False, False))
-
-Ticks = tuple[tuple[int, str], ...]  # cells, counted from the lower left, and their labels
+_FIGURE.axes(False).canvas("default").ruler("both").alignment(lim="edge").ticks([])
 
 
 class Layer(NamedTuple):
@@ -55,7 +54,11 @@ def draw(curves: Sequence[tuple[Ink, Dots]], columns: int, rows: int, markers: M
 @lru_cache(maxsize=16)
 def _drawn(layers: tuple[Layer, ...], columns: int, rows: int, markers: Markers) -> Picture:
     across, down = DOTS_PER_CELL[markers]
-    figure = _figure(columns, rows, (columns * across, ()), (rows * down, ()), axes=False)
+    figure = _FIGURE
+    figure.clear.data()
+    figure.plot_size(columns, rows)
+    figure.ruler("x").lim(-0.5, columns * across - 0.5)
+    figure.ruler("y").lim(-0.5, rows * down - 0.5)
     for ink, x, y, joined in layers:
         shape = {"braille": "braille", "block": "hd", "ascii": ascii_marker(ink)}[markers]
         marker = _SharedMarker(shape, plotext.pixel(_FIRST_CODE + ink))
@@ -68,29 +71,6 @@ def _drawn(layers: tuple[Layer, ...], columns: int, rows: int, markers: Markers)
                 signal.line(index, False)
         figure.draw(signal)
     return _read(figure.build().string(), columns, rows)
-
-
-@lru_cache(maxsize=16)
-def frame(columns: int, rows: int, x_ticks: Ticks, y_ticks: Ticks) -> Picture:
-    """The axes round a canvas of this size, whose y labels are all of one width. The picture is shared."""
-    width, height = columns + 2 + len(y_ticks[0][1]), rows + 3
-    figure = _figure(width, height, (columns, x_ticks), (rows, y_ticks), axes=True)
-    picture = _read(figure.build().string(), width, height)
-    is_line = (picture.chars >= ord("─")) & (picture.chars <= ord("╿"))
-    picture.ink[...] = np.where(is_line, Ink.FAINT, Ink.MUTED)
-    return picture
-
-
-def _figure(width: int, height: int, *rulers: tuple[int, Ticks], axes: bool) -> "plotext.figure":
-    figure = _FIGURE
-    figure.clear.data()  # all else that is ever set is set again here
-    figure.plot_size(width, height)
-    figure.canvas("default")
-    figure.axes(axes)
-    for name, (steps, ticks) in zip("xy", rulers, strict=True):
-        ruler = figure.ruler(name).lim(-0.5, steps - 0.5).alignment(lim="edge")
-        ruler.ticks([at for at, _ in ticks], [label for _, label in ticks])
-    return figure
 
 
 def _read(text: str, width: int, height: int) -> Picture:

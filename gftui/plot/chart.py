@@ -9,6 +9,7 @@ import numpy as np
 
 from core.model.arrays import Array, Mask, Rows
 from gftui.plot import canvas, geometry, relief, surface
+from gftui.plot.frame import frame
 from gftui.plot.heat import paint_cells
 from gftui.plot.labels import Labeller, Named
 from gftui.plot.palette import DOTS_PER_CELL, Look, Markers, ascii_marker
@@ -70,7 +71,7 @@ def paint_plot(
     margin = min(max(least_margin + y.axis.floored, widest), picture.width // 3)
     area = Area(margin + 1, 1, picture.width - margin - 2, rows, x, y, plot)
     painter = _Painter(picture.part(area.column, area.row, area.width, area.height), area, look, keyed, named)
-    y_ticks = [(at, label.rjust(margin)) for at, label in y_ticks if len(label) <= margin]
+    y_ticks = [(at, label) for at, label in y_ticks if len(label) <= margin]
     _put_frame(picture, painter.frame(y_ticks))
     shades = None
     if plot.field and plot.field.continuous and look.shades:
@@ -130,12 +131,11 @@ class _Painter:
             if len(ticks) * (2 + max((len(label) for _, label in ticks), default=0)) <= width:
                 x_ticks = ticks
                 break
-        # Without a label on an axis plotext would give its margin to the canvas.
         along, up = (
-            tuple({int(self.cell(axis, np.float64(at))): label for at, label in ticks}.items())
-            for axis, ticks in enumerate((x_ticks or [(0, "·")], y_ticks or [(0, "·".rjust(self.margin))]))
+            {int(self.cell(axis, np.float64(at))): label for at, label in ticks}
+            for axis, ticks in enumerate((x_ticks, y_ticks))
         )
-        return canvas.frame(width, self.picture.height, along, up)
+        return frame(width, self.picture.height, self.margin, along, up)
 
     def paint(self, plot: Plot, border: Picture, shades: relief.Backdrop | None) -> None:
         picture, look = self.picture, self.look

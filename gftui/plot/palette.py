@@ -23,7 +23,7 @@ _VIRIDIS = (  # which those come near to
     0x238A8D, 0x2B758E, 0x34608D, 0x3E4989, 0x472F7D, 0x471365,
 )  # fmt: skip
 SHADES = "█▓▒░·"  # the same without colour
-_NUMBERED, _RGB = 1 << 8, 1 << 24  # added to a terminal's colour number, or to 0xRRGGBB, they give a code too
+_NUMBERED, RGB = 1 << 8, 1 << 24  # added to a terminal's colour number, or to 0xRRGGBB, they give a code too
 BLACK, WHITE = _NUMBERED + 16, _NUMBERED + 231
 _LUMA = 0.3, 0.59, 0.11  # the brightness of red, green and blue (ITU-R BT.601)
 _ASCII = str.maketrans("●◆○✚▸┊┄━█▓▒░·×", "O#o+>:-=@#+-.x")
@@ -71,7 +71,7 @@ class Look:
             grey = np.rint((rgb @ _LUMA - 8) / 10).astype(np.intp)
             codes = _NUMBERED + np.where(grey > 23, 231, 232 + np.maximum(grey, 0))
             return np.asarray(codes)
-        return np.asarray(_RGB + np.rint(np.minimum(rgb, 255)).astype(np.intp) @ [1 << 16, 1 << 8, 1])
+        return np.asarray(RGB + np.rint(np.minimum(rgb, 255)).astype(np.intp) @ [1 << 16, 1 << 8, 1])
 
     def tinted(self, ink: Ink, shares: Array) -> Rows:
         """The codes of the paper, with these shares of an ink mixed in."""
@@ -81,7 +81,7 @@ class Look:
     @property
     def heat(self) -> Rows:
         """The codes of a map's colours, from low to high."""
-        return _RGB + np.array(_VIRIDIS) if self.truecolor else HEAT + np.arange(len(HEAT_COLOURS))
+        return RGB + np.array(_VIRIDIS) if self.truecolor else HEAT + np.arange(len(HEAT_COLOURS))
 
     def glyphs(self, text: str) -> str:
         """Symbols that a font without braille is unlikely to have, replaced."""
@@ -109,7 +109,7 @@ def rgb_of(number: int | None) -> tuple[int, int, int]:
 
 @lru_cache(maxsize=1 << 13)
 def colour_of(palette: Palette, code: int) -> Color | None:
-    if code >= _RGB:
+    if code >= RGB:
         return Color.from_rgb(code >> 16 & 255, code >> 8 & 255, code & 255)
     number = code - _NUMBERED if code >= _NUMBERED else (*palette.inks, *HEAT_COLOURS)[code]
     return None if number is None else Color.from_ansi(number)

@@ -140,8 +140,10 @@ def test_plotext_draws_without_its_manual():
 import sys
 from gftui.cli.screen import _import_plotext_to_draw
 _import_plotext_to_draw()
-from gftui.plot import canvas
-assert "┌" in canvas.frame(20, 5, ((0, "0"),), ((0, "0"),)).lines()[0]
+import numpy as np
+from gftui.plot import canvas, geometry, sheet
+corner = geometry.Dots(np.array([0]), np.array([0]), np.array([False]))
+assert canvas.draw([(sheet.Ink.MAIN, corner)], 2, 1, "braille").lines() == ["⡀ "]
 assert sys.modules["plotext"].doc is None and not {"PIL", "unittest"} & set(sys.modules)
 import PIL.Image  # for figures
 """
