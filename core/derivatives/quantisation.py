@@ -85,7 +85,9 @@ def find_staircase(tableau: Tableau, estimate: Extrapolation) -> Probing[Stairca
         if local_gap < same * gap + noise / short + estimate.error:
             if (yield from LocalCurve(tableau, estimate).ending()) == "kink":
                 return None
-            level = yield from noise_beside(section, end, abs(end))
+            # A cache with a rounded key is exact on each new stair, so only their width shows the noise.
+            least = ROUNDING * gap * abs(stair.width) * len(tableau.sides)
+            level = max((yield from noise_beside(section, end, abs(end))), least)
             return Staircase(LocalNoise(level), gap, wide=level / ROUNDING / gap > _COUNTABLE)
         if local_gap < 2 * gap:  # any more, and the short step may have crossed a jump
             break

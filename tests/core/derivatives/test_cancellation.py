@@ -1,7 +1,7 @@
 """Slopes that tiny steps get wrong, because terms cancel or rounding hides them. Truths are Taylor series."""
 
 import math
-from math import cos, cosh, exp, log, sin, sinh, sqrt, tan, tanh
+from math import cos, cosh, exp, log, sin, sqrt, tan, tanh
 
 import numpy as np
 import pytest
@@ -52,8 +52,8 @@ CANCELLING = {
         0,
     ),
     "third order, flat but for its noise": (
-        lambda x: (sinh(0.07274 * x) - 0.07274 * x) / (0.07274 * x) ** 3,
-        3.364036293648612e-6,
+        lambda x: (0.02776 * x - sin(0.02776 * x)) / (0.02776 * x) ** 3,
+        7.17939e-6,
         None,
         0,
     ),

@@ -93,6 +93,13 @@ def test_stairs_times_a_smooth_factor_have_their_trend():
     assert is_covered(found, 2 * 4.782933508129986 / 4.905 + 0.009816 / 2, 0.1)
 
 
+@pytest.mark.parametrize("decimals", [6, 7, 8])
+def test_a_cache_with_a_rounded_key_is_not_flat(decimals):
+    cache, x = {}, -0.24729661356979626
+    found = gftui.derivative(lambda x: cache.setdefault(round(x, decimals), sin(x)), x)
+    assert is_covered(found, cos(x), 1e-3)
+
+
 def test_rounding_to_figures_grows_with_the_value():
     found = gftui.derivative(lambda b: float(f"{0.79 + 3 * (b - 1.15) ** 2:.6e}"), 0)
     assert is_covered(found, -6.9, 1e-5)
