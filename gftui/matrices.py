@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import reprlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from core.analysis.gradient_check import compare, measure_for_check
+from core.analysis.gradient_check import compare
 from core.analysis.matrix_report import measure_hessian, measure_jacobian
 from core.derivatives.jacobian import MeasuredMatrix
 from core.evaluation import CallOptions
@@ -84,7 +84,7 @@ def jacobian(
     ([[3.0, 2.0], [0.0, 6.0], [0.0, 0.0]], True)
     """
     with _at(f, x, bounds, args, budget, vectorized, executor, "residuals") as experiment:
-        return _matrix(measure_jacobian, experiment)
+        return _matrix(measure_jacobian(experiment, experiment.x0, experiment.budget), experiment)
 
 
 def hessian(
@@ -104,7 +104,7 @@ def hessian(
     [[6.0, 4.0], [4.0, 0.0]]
     """
     with _at(f, x, bounds, args, budget, vectorized, executor, "cost") as experiment:
-        return _matrix(measure_hessian, experiment)
+        return _matrix(measure_hessian(experiment, experiment.x0, experiment.budget), experiment)
 
 
 def check_gradient(
@@ -130,7 +130,8 @@ def check_gradient(
     with _at(f, x, bounds, args, budget, vectorized, executor, "cost") as experiment:
         point = experiment.x0
         given = _slopes(gradient(point.copy(), *(args if isinstance(args, tuple) else (args,))), len(point))
-        found = measure_for_check(experiment, point)
+        # As a Jacobian's one row: the noise that the other variables show pins an idle one's slope to 0.
+        [found] = measure_jacobian(experiment, point, experiment.budget).gradients
     components = compare(given, found, point)
     return GradientCheck(
         tuple(i for i, component in enumerate(components) if component.finding == "wrong"),
@@ -162,10 +163,7 @@ def _at(
         yield experiment
 
 
-def _matrix(
-    measuring: Callable[[Experiment, Array], MeasuredMatrix], experiment: Experiment
-) -> DerivativeMatrix:
-    found = measuring(experiment, experiment.x0)
+def _matrix(found: MeasuredMatrix, experiment: Experiment) -> DerivativeMatrix:
     fields = found.value, found.error, found.status, found.noise, experiment.problem.output_names
     return DerivativeMatrix(*fields, _calls_made(experiment), **_failures(experiment))
 

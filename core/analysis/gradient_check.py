@@ -7,12 +7,9 @@ from typing import Literal
 import numpy as np
 
 from core.derivatives.constants import DISTINCT
-from core.derivatives.gradient import Gradient, gathered
+from core.derivatives.gradient import Gradient
 from core.derivatives.output_noise import sizes
-from core.derivatives.shared_axis import measure_axes
-from core.evaluation.evaluator import Evaluator
 from core.model.arrays import Array
-from core.model.experiment import Experiment
 
 Finding = Literal["right", "wrong", "kink", "unreliable", "imprecise"]  # the last three could not tell
 Slip = Literal["no-number", "missing", "sign", "factor", "swapped"]
@@ -30,14 +27,6 @@ class Component:
     slip: Slip | None = None  # the likely mistake
     factor: float = math.nan  # given over measured
     partner: int = 0  # the component whose slope this one has
-
-
-@np.errstate(all="ignore")
-def measure_for_check(experiment: Experiment, x: Array) -> Gradient:
-    """As a Jacobian's one row: the noise that the other variables show pins an idle one's slope to 0."""
-    evaluator = Evaluator(experiment, experiment.budget)
-    at_x, columns = measure_axes(evaluator, lambda points: evaluator.costs(points)[None], x)
-    return gathered([entry.slope for (entry,) in columns], at_x.item(), evaluator.calls)
 
 
 @np.errstate(all="ignore")

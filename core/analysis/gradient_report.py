@@ -19,7 +19,7 @@ from core.model.experiment import Experiment
 from core.model.verdict import Settings
 
 Caveat = Literal["kink", "unreliable", "out-of-budget", "delta-lost", "zero-difference", "one-direction"]
-_LAST_ROUND = 4  # calls; a budget with less than this left is what ended the search
+LAST_ROUND = 4  # calls; a budget with less than this left is what ended the search
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ class GradientReport:
     suggestion: Settings = field(default_factory=dict)
 
 
-def report_gradient(experiment: Experiment) -> GradientReport:
-    """At the experiment's start. Method auto gives the automatic gradient."""
+def report_gradient(experiment: Experiment, measured: Gradient | None = None) -> GradientReport:
+    """At the experiment's start. Method auto gives the automatic gradient, which may have been measured."""
     problem, method, x, budget = experiment.problem, experiment.method, experiment.x0, experiment.budget
     if not (isinstance(method, Estimator) or method is AUTO):
         raise InputError(f"{method} estimates no gradient. Use auto, {', '.join(ESTIMATORS)}.")
@@ -48,7 +48,7 @@ def report_gradient(experiment: Experiment) -> GradientReport:
     check = problem.n * needs_check(experiment)
     if budget is not None and budget <= needed + check:
         raise InputError(f"{method} needs a budget above {needed + check} calls here.")
-    found = measure(experiment, x, budget and budget - needed - check)
+    found = measured or measure(experiment, x, budget and budget - needed - check)
     # The checks of a journal, and of calls in parallel, come out of the budget too.
     left = (budget or UNLIMITED) - found.evaluations
     if problem.black_box:
@@ -64,7 +64,7 @@ def report_gradient(experiment: Experiment) -> GradientReport:
             report = _by_estimator(
                 experiment, replace(report, evaluations=needed, extra_evaluations=found.evaluations + check)
             )
-        elif "unreliable" in found.status and left < _LAST_ROUND:
+        elif "unreliable" in found.status and left < LAST_ROUND:
             return replace(report, reason="out-of-budget")
     for status in ("unreliable", "kink"):
         if status in report.status and not report.reason:

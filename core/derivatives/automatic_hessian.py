@@ -7,7 +7,6 @@ rectangle, whose sides are the two variables' own steps.
 
 import math
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import combinations, product
 from typing import NamedTuple, TypeVar
@@ -16,10 +15,18 @@ import numpy as np
 
 from core.derivatives.accuracy import DerivativeStatus
 from core.derivatives.constants import DISTINCT, NEGLIGIBLE, REACH, SMALL, SPACING
+from core.derivatives.gradient import gathered
 from core.derivatives.jacobian import MeasuredMatrix
 from core.derivatives.lockstep import at_moves, in_lockstep
 from core.derivatives.richardson import Tableau
-from core.derivatives.second_differences import Ladder, Move, Weighted, search_ladder, widest_step
+from core.derivatives.second_differences import (
+    Ladder,
+    Move,
+    Weighted,
+    asymptotic_step,
+    search_ladder,
+    widest_step,
+)
 from core.derivatives.section import BOTH, LEFT, RIGHT, Section, Sides
 from core.derivatives.shared_axis import Entry, measure_axes
 from core.evaluation.evaluator import Evaluator
@@ -49,18 +56,12 @@ class _Axis(NamedTuple):
     top: float = 0.0  # the largest step at which f is close to a polynomial; 0 if none was found
 
 
-@dataclass(frozen=True, eq=False)
-class Hessian(MeasuredMatrix):
-    gradient: Array
-    gradient_error: Array
-
-
 _UNKNOWN = _Curvature(math.nan, math.inf, "unreliable")
 _FIXED = _Curvature(0.0, math.inf, "unreliable")  # along a variable whose bounds leave no room
 
 
 @np.errstate(all="ignore")
-def hessian(evaluator: Evaluator, x: Array) -> Hessian:
+def hessian(evaluator: Evaluator, x: Array) -> MeasuredMatrix:
     """Of the cost. An entry that the budget cuts short is "unreliable", and NaN if it was never probed."""
     before, n = evaluator.calls, len(x)
 
@@ -80,9 +81,9 @@ def hessian(evaluator: Evaluator, x: Array) -> Hessian:
     for (i, j), found in zip(alone + pairs, [axis.curvature for axis in axes] + mixed, strict=True):
         for place in ((i, j), (j, i)):
             value[place], error[place], status[place] = found
-    slopes = np.array([(entry.slope.value, entry.slope.error, entry.slope.noise) for entry in entries]).T
-    noise, calls = slopes[2].max(keepdims=True), evaluator.calls - before
-    return Hessian(value, error, status, noise, at_x, calls, slopes[0], slopes[1])
+    calls = evaluator.calls - before
+    gradient = gathered([entry.slope for entry in entries], at_x.item(), calls)
+    return MeasuredMatrix(value, error, status, [gradient], calls)
 
 
 def _along(section: Section, rises: dict[Move, float], sides: Sides, step: float) -> Weighted:
@@ -154,7 +155,7 @@ def _diagonal(entry: Entry) -> _Moving[_Axis]:
         value = best.value if best else math.nan
         return _Axis(entry, _Curvature(value, math.inf, status), sides, top)
     curvature = _Curvature(best.value, best.error, slope.status)
-    top = widest_step(best)
+    top = asymptotic_step(ladder, best)
     if (both := min(top, _highest(section, BOTH))) > SMALL * top:
         try:
             curvature = (yield from _jump(entry, rises, both)) or curvature

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from core.derivatives.gradient import Gradient, gathered
 from core.derivatives.shared_axis import measure_axes
 from core.evaluation.evaluator import Evaluator
-from core.model.arrays import Array
+from core.model.arrays import Array, Cost
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,18 +18,27 @@ class MeasuredMatrix:
     value: Array
     error: Array  # a bound on the error of each entry, meant to hold at least 19 times in 20
     status: NDArray[np.str_]  # of each entry: "ok", "kink" or "unreliable"
-    noise: Array  # the standard deviation of each output's noise or rounding
-    outputs: Array  # at x
+    gradients: list[Gradient]  # of each output, with its value and noise. A Hessian has that of the cost
     evaluations: int
+
+    @property
+    def noise(self) -> Array:
+        return np.array([gradient.noise.max() for gradient in self.gradients])
 
 
 @np.errstate(all="ignore")
-def jacobian(evaluator: Evaluator, x: Array) -> MeasuredMatrix:
-    """An entry that the budget cuts short is "unreliable", and NaN if its variable was never probed."""
+def jacobian(evaluator: Evaluator, x: Array, outputs: Cost) -> MeasuredMatrix:
+    """Of `outputs`, which calls the evaluator once a point.
+
+    An entry that the budget cuts short is "unreliable", and NaN if its variable was never probed.
+    """
     before = evaluator.calls
-    at_x, columns = measure_axes(evaluator, evaluator.outputs, x)
-    value, error, status, noise = (
-        np.array([[getattr(entry.slope, field) for entry in column] for column in columns]).T.copy()
-        for field in ("value", "error", "status", "noise")
+    at_x, columns = measure_axes(evaluator, outputs, x)
+    calls = evaluator.calls - before
+    rows = [
+        gathered([column[k].slope for column in columns], at, calls) for k, at in enumerate(at_x.tolist())
+    ]
+    value, error, status = (
+        np.array([getattr(row, field) for row in rows]) for field in ("value", "error", "status")
     )
-    return MeasuredMatrix(value, error, status, noise.max(axis=1), at_x, evaluator.calls - before)
+    return MeasuredMatrix(value, error, status, rows, calls)

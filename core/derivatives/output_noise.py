@@ -22,6 +22,7 @@ from core.model.variables import Variables
 FINEST_LINE = 1.13e-10  # a cubic term is far below rounding, yet 5 digits of the length survive in x
 _LINES = (FINEST_LINE, 1.7e-7, 2.3e-4, 2.9e-2)
 _SHORTER = FINEST_LINE / 1373  # noise stays on this line, where the shape of f does not
+_BELOW_RIPPLE = 17  # how much shorter the first step is than a line that shows more than its digits' rounding
 _FAR = 0.11  # where an output has had room to grow, and its noise with it
 _TINY_X, _STRAIGHT = 1e-4, 1e-5  # a size that is in doubt, and a bend, next to the rise, that settles it
 _POINTS = 6  # on a line, besides one for each variable, as their cost is shared among those
@@ -132,8 +133,9 @@ def output_noise(outputs: Cost, x: Array, at_x: Array, variables: Variables) -> 
                 continue
             offsets, values = line
             for k in [k for k in waiting if len(set(values[k])) >= _MOVING]:
-                first_step = min(first_step, length)
-                each[k] = _on_line(diagonal, k, length, offsets, values[k])
+                each[k] = noise = _on_line(diagonal, k, length, offsets, values[k])
+                is_rippled = noise and noise_level(offsets, values[k]) > 2 * noise.at(abs(values[k]).max())
+                first_step = min(first_step, length / _BELOW_RIPPLE if is_rippled else length)
                 waiting.remove(k)
             # One that moves by less than its last digit needs no line of its own, only a few more values.
             if waiting and any(isinstance(noise, PrintedNoise) for noise in each):
@@ -158,7 +160,7 @@ def _on_line(
     steepness = float(np.ptp(values)) / length
     if length > FINEST_LINE:  # random noise would have shown on the shorter lines
         # Stairs may widen with the term that is rounded, whose size may only show in its slope.
-        return None if printed else LocalNoise(level, max(level / max(size, steepness / 2), _DOUBLE))
+        return printed or LocalNoise(level, max(level / max(size, steepness / 2), _DOUBLE))
     is_loud = level > _LOUD * EPSILON * (size + steepness)
     if printed and not is_loud:
         return printed._replace(level=max(level, printed.level))

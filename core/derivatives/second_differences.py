@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from operator import mul
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ Climbing = Generator[list[Move], list[float], Extrapolation | None]
 
 _MAX_ROWS = 12  # tried for one entry; a smooth f takes 3 or 4
 _RETRIES, _RETRY_FACTOR = 4, 1.09  # a failed call may be an accident, so a slightly smaller step is tried
+_SLIGHT, _ASYMPTOTIC = 0.1, 0.5  # shares of truncation: room for a larger step, and the most of use
 _WIDEST_RUN = 1.01 * SPACING**4  # the ratio of the top step of a run to its bottom one
 
 
@@ -97,7 +98,7 @@ def search_ladder(
             rows, best = ladder.rows(), ladder.estimate()
             if best and best.error <= enough(best.value):
                 break
-            step = _higher(best, highest) if best and widest_step(best) == rows[-1].step else 0.0
+            step = _higher(best, rows[-1], highest) if best else 0.0
             if not step or step in ladder.tried:
                 step = _lower(ladder, rows, best)
             if not step:
@@ -108,10 +109,22 @@ def search_ladder(
     return ladder.estimate()
 
 
-def _higher(best: Extrapolation, highest: float) -> float:
-    """The next step up, or one further off while noise hides the curvature."""
-    step = best.top.step * (SPACING if abs(best.value) > best.error else SPACING**2)
-    return step if step <= highest else 0.0
+def _is_close(row: Difference, estimate: Extrapolation, share: float) -> bool:
+    allowed = share * abs(estimate.value) + estimate.error + VISIBLE * row.slope_noise
+    return abs(row.slope - estimate.value) <= allowed
+
+
+def asymptotic_step(ladder: Ladder, estimate: Extrapolation) -> float:
+    """The largest step at which a plain difference is still of the estimate's size."""
+    rows = [row for row in ladder.rows() if estimate.bottom.step < row.step <= widest_step(estimate)]
+    close = takewhile(lambda row: _is_close(row, estimate, _ASYMPTOTIC), rows)
+    return max((row.step for row in close), default=min(SPACING * estimate.bottom.step, estimate.top.step))
+
+
+def _higher(best: Extrapolation, top: Difference, highest: float) -> float:
+    """The next step up, while truncation is slight; or one further off, while noise hides the curvature."""
+    step = top.step * (SPACING if abs(best.value) > best.error else SPACING**2)
+    return step if step <= highest and _is_close(top, best, _SLIGHT) else 0.0
 
 
 def _lower(ladder: Ladder, rows: Sequence[Difference], best: Extrapolation | None) -> float:

@@ -13,6 +13,7 @@ import numpy as np
 from core.derivatives.accuracy import PartialDerivative
 from core.derivatives.constants import CLEAR, COVERAGE, REACH
 from core.derivatives.lockstep import at_moves, in_lockstep
+from core.derivatives.noise import ROUNDING
 from core.derivatives.noise_search import LocalNoise
 from core.derivatives.output_noise import FINEST_LINE, PrintedNoise, output_noise
 from core.derivatives.partial import partial_derivative
@@ -163,7 +164,7 @@ def _entry(axis: SharedAxis, output: int, noise: LocalNoise | None, power: float
         slope = yield from axis.answer(partial_derivative(section, noise), output)
         if flat := (yield from _if_flat(axis, output, noise)):
             return flat
-        is_louder = slope.noise > CLEAR * noise.at(section.cost)
+        is_louder = slope.status == "ok" and slope.noise > CLEAR * noise.at(section.cost)
         # Digits show all the rounding there is, so further stairs are a misreading of other outputs' steps.
         is_sound = slope.error < math.inf and not (is_louder and isinstance(noise, PrintedNoise))
         if is_sound or axis.is_exhausted:
@@ -171,7 +172,9 @@ def _entry(axis: SharedAxis, output: int, noise: LocalNoise | None, power: float
     # Along this variable the output has a noise or a scale of its own, so it is measured as if alone.
     section = OutputSection(axis, output)
     slope = yield from axis.answer(partial_derivative(section), output)
-    return Entry(slope, section, LocalNoise(slope.noise))
+    # If it never moved, its last digit is all that bounds its rounding, and the error bar allows for that.
+    unit = 0.0 if any(section.rises.values()) else slope.error * (max(section.rises) - min(section.rises))
+    return Entry(slope, section, LocalNoise(max(slope.noise, ROUNDING * unit)))
 
 
 def _relative_noise(section: Section, noise: LocalNoise) -> float:

@@ -28,7 +28,8 @@ from gftui.plot.sheet import Ink, Sheet
 from gftui.session.view_state import ViewState
 from gftui.views.common import path_index
 
-_ABOUT_ONE_ITERATE = "steps", "slope", "convergence", "directions"  # views; the start, if none is chosen
+# Views of one iterate, which is the start if none is chosen.
+_ABOUT_ONE_ITERATE = "steps", "slope", "convergence", "jacobian", "hessian", "directions"
 _STATUS_ROWS = 2, 4  # the least and the most
 _ROOMY_ROWS = 30  # with fewer, a lesson takes the place of the views' notes
 

@@ -164,6 +164,7 @@ _GRADIENT = [
     _option("method", "NAME", "auto, or estimators. Default: auto, or forward with --delta."),
     _option("delta", "δ", "The step of a difference, or several, as in 0.1,0.01. Default: auto."),
     _option("convergence", "", "Tabulate a ladder of δ, with the order and Richardson's columns."),
+    _option("hessian", "", "Add the second derivatives, with their errors."),
     *_options(RUN_SETTINGS, "bounds", "directions", "budget", "seed", "noise"),
 ]
 _MAP = [
@@ -196,7 +197,8 @@ _add("run", "Minimise, and print a summary and a plot.", Output=[_JSON, _STEP, *
 _add(
     "grad",
     "Print the gradient at a point, its error, and the δ to use.\n\n"
-    "δ is chosen from the measured noise and curvature, unless --delta gives it.",
+    "δ is chosen from the measured noise and curvature, unless --delta gives it. "
+    "Code with several outputs gets their Jacobian too.",
     Method=_GRADIENT,
     Output=[_JSON, _EXPORT, _FORCE],
 )

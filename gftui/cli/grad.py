@@ -7,11 +7,12 @@ import numpy as np
 from core.analysis.gradient_report import GradientReport, report_gradient
 from core.derivatives import GRADIENT_CALLS
 from core.methods.solver import AUTO
-from core.model.errors import FunctionError
+from core.model.errors import FunctionError, InputError
 from core.model.experiment import Experiment
 from core.model.notation import counted, number, point
 from gftui.cli import output
 from gftui.cli.ladder import asks_for_table, print_tables
+from gftui.cli.matrices import Matrices, usual_calls
 from gftui.cli.meter import Meter
 from gftui.cli.opening import Arguments, opened
 from gftui.cli.report import call_fields
@@ -37,33 +38,64 @@ def grad_command(arguments: Arguments) -> int:
             experiment = replace(experiment, delta="auto")
         if "method" not in arguments:
             experiment = replace(experiment, method=AUTO if experiment.delta == "auto" else USUAL_DESCENT)
+        with_hessian, is_automatic = "hessian" in arguments, experiment.method is AUTO and not tabulated
+        if with_hessian and not is_automatic:
+            raise InputError("--hessian chooses its own steps, so it takes no --method, --delta or table.")
         try:
             if tabulated:
                 print_tables(experiment, arguments)
                 return 0
-            with Meter(problem, experiment.budget or GRADIENT_CALLS * problem.n):
-                found = report_gradient(experiment)
+            usual = usual_calls(problem.n, False, with_hessian) or GRADIENT_CALLS * problem.n
+            with Meter(problem, experiment.budget or usual):
+                matrices = Matrices(experiment, with_hessian) if is_automatic else None
+                has_cost = not matrices or matrices.gradient
+                found = (
+                    report_gradient(experiment, matrices.gradient if matrices else None) if has_cost else None
+                )
         except KeyboardInterrupt:
             return output.interrupted(problem, arguments)
-        message = explain_gradient(found, experiment, "command line")
-        if (calls := problem.black_box) and calls.failed and np.isnan(found.gradient).all():
+        if (calls := problem.black_box) and calls.failed and found and np.isnan(found.gradient).all():
             raise FunctionError(f"No slope could be found: {failures(calls, in_full=True)}")
-        if "json" in arguments:
-            print(strict_json(_fields(experiment, found) | call_fields(calls) | {"message": message}))
-        else:
-            output.say(_summary(experiment, found) + [[(message, Ink.WARNING)]] * bool(message))
+        _show(experiment, found, matrices or None, "json" in arguments)
         return 0
 
 
-def _fields(experiment: Experiment, found: GradientReport) -> dict[str, object]:
-    automatic, problem = found.automatic, experiment.problem
-    fields = {"reading": problem.reading, "names": problem.names, "x": experiment.x0, "cost": automatic.cost}
+def _show(
+    experiment: Experiment, found: GradientReport | None, matrices: Matrices | None, as_json: bool
+) -> None:
+    """There is no gradient for outputs that make no cost."""
+    problem = experiment.problem
+    if found and not (matrices and matrices.caveats):
+        message = explain_gradient(found, experiment, "command line")
+    else:
+        message = f"{matrices and matrices.caveats} {failures(problem.black_box)}".strip()
+    if as_json:
+        fields: dict[str, object] = {"reading": problem.reading, "names": problem.names, "x": experiment.x0}
+        fields |= (_fields(found) if found else {}) | (matrices.fields() if matrices else {})
+        print(strict_json(fields | call_fields(problem.black_box) | {"message": message}))
+        return
+    spent = counted(matrices.evaluations if matrices else found.evaluations if found else 0, "evaluation")
+    where = f"at {point(problem.names, experiment.start, 12)}"
+    if found:
+        spent += f", and {found.extra_evaluations:,} to find the error" * bool(found.extra_evaluations)
+        where = f"f = {number(found.automatic.cost, 12)} {where}"
+    lines: list[Words] = [
+        [(problem.reading, Ink.STRONG)],
+        [(f"{where}; {experiment.method} took {spent}", Ink.TEXT)],
+    ]
+    lines += (_table(experiment, found) if found else []) + (matrices.lines() if matrices else [])
+    output.say(lines + [[(message, Ink.WARNING)]] * bool(message))
+
+
+def _fields(found: GradientReport) -> dict[str, object]:
+    automatic = found.automatic
+    fields: dict[str, object] = {"cost": automatic.cost}
     fields |= {name: value for name, value in vars(found).items() if name not in ("automatic", "variable")}
     fields |= {name: getattr(automatic, name) for name in ("noise", "left", "right", "forward_delta")}
     return fields | {"central_delta": automatic.delta, "suggestion": found.suggestion or None}
 
 
-def _summary(experiment: Experiment, found: GradientReport) -> list[Words]:
+def _table(experiment: Experiment, found: GradientReport) -> list[Words]:
     automatic, problem = found.automatic, experiment.problem
     columns: dict[str, list[Value]] = {"variable": list(problem.names), "gradient": found.gradient.tolist()}
     rough = {"error": found.error}
@@ -73,11 +105,4 @@ def _summary(experiment: Experiment, found: GradientReport) -> list[Words]:
     rough |= {"best δ central": automatic.delta, "forward": automatic.forward_delta, "noise": automatic.noise}
     columns |= {name: [float(f"{value:.2g}") for value in values] for name, values in rough.items()}
     columns["status"] = list(found.status)
-    spent = counted(found.evaluations, "evaluation")
-    spent += f", and {found.extra_evaluations:,} to find the error" * bool(found.extra_evaluations)
-    where = f"f = {number(automatic.cost, 12)} at {point(problem.names, experiment.start, 12)}"
-    return [
-        [(problem.reading, Ink.STRONG)],
-        [(f"{where}; {experiment.method} took {spent}", Ink.TEXT)],
-        *table_lines(Table(tuple(columns), tuple(zip(*columns.values(), strict=True))), digits=12),
-    ]
+    return table_lines(Table(tuple(columns), tuple(zip(*columns.values(), strict=True))), digits=12)

@@ -27,6 +27,8 @@ VIEWS = {
     "steps": View("4", "step by step: the probes, and the estimated direction against the true one"),
     "slope": View("5", "tangent and secant, and the estimated derivative along a coordinate"),
     "convergence": View("V", "a table of the estimate by δ, with its order and Richardson's columns"),
+    "jacobian": View("M", "the matrix of every output's slopes, with their errors"),
+    "hessian": View("Q", "the second derivatives, with their errors"),
     "smoothed": View("6", "the function really minimised: f averaged over δ"),
     "directions": View("7", "random directions, and their mean closing in on the gradient"),
     "map": View("8", "the final cost over a grid of δ and α; click a cell to adopt it"),
@@ -35,7 +37,7 @@ VIEWS = {
     "auto": View("h", "the history of the δ that method auto chooses"),
     "fit": View("w", "a model drawn with its data, and the residuals"),
 }
-ABOUT_DERIVATIVE = ("slope", "convergence", "smoothed", "directions")  # views that show no descent
+ABOUT_DERIVATIVE = ("slope", "convergence", "jacobian", "hessian", "smoothed", "directions")  # no descent
 
 
 def same_function(one: Experiment, other: Experiment) -> bool:

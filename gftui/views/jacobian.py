@@ -1,0 +1,33 @@
+"""The slope of each output, and of the cost, along each variable."""
+
+from core.analysis.matrix_report import JacobianReport, jacobian_calls, report_jacobian
+from gftui.jobs.job import Job, JobRunner
+from gftui.jobs.shared import function_key
+from gftui.messages.verdicts import Message
+from gftui.plot.sheet import Sheet
+from gftui.session.view_state import ViewState
+from gftui.views.common import focus
+from gftui.views.matrix import matrix_sheet, matrix_verdict, variable_names
+
+
+def _measured(state: ViewState, runner: JobRunner) -> JacobianReport:
+    experiment, calls, x = (
+        state.experiment,
+        jacobian_calls(len(variable_names(state))),
+        focus(state, runner)[0],
+    )
+    key = "jacobian", function_key(experiment), x.tobytes()
+    return runner.get(
+        Job(key, lambda _: report_jacobian(experiment, x), experiment.problem, calls, "the table")
+    )
+
+
+def draw(state: ViewState, runner: JobRunner) -> Sheet:
+    found = _measured(state, runner)
+    what = "The Jacobian" if state.experiment.problem.outputs else "The gradient"
+    return matrix_sheet(state, found.matrix, "slope of", found.rows, f"{what} at {focus(state, runner)[1]}")
+
+
+def verdict(state: ViewState, runner: JobRunner) -> tuple[str, Message]:
+    found = _measured(state, runner)
+    return matrix_verdict(found.matrix, found.rows, variable_names(state))

@@ -1,0 +1,63 @@
+"""What the Jacobian and the Hessian views share: a matrix as a table, each entry beside its error."""
+
+import math
+from collections.abc import Sequence
+
+from core.derivatives.jacobian import MeasuredMatrix
+from core.model.errors import InputError
+from core.model.notation import counted
+from gftui.messages.matrices import matrix_caveats
+from gftui.messages.verdicts import Message
+from gftui.plot.sheet import Ink, Sheet, Table, Value
+from gftui.plot.table import Precise
+from gftui.session.view_state import ViewState
+
+_MOST_VARIABLES = 50  # a larger table shows too little of itself to be worth its calls
+_SCREEN_DIGITS = 6
+
+
+def matrix_table(
+    found: MeasuredMatrix,
+    corner: str,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    digits: int,
+    first: int = 0,
+) -> Table:
+    """A value has the digits that its error leaves, up to `digits`. The columns begin at `first`."""
+
+    def cells(i: int, j: int) -> tuple[Value, Value]:
+        value, error, status = float(found.value[i, j]), float(found.error[i, j]), str(found.status[i, j])
+        if not math.isfinite(value):
+            return None, status
+        sure = min(abs(value) / error, 10.0**digits) if error else 10.0**digits
+        shown = Precise.of(value, min(math.ceil(math.log10(max(sure, 2))) + 1, digits))
+        return shown, Precise.of(error, 1) if status == "ok" else status
+
+    order = [*range(first, len(columns)), *range(first)]
+    titles = (corner, *(title for j in order for title in (columns[j], f"± {columns[j]}")))
+    body = tuple((name, *(cell for j in order for cell in cells(i, j))) for i, name in enumerate(rows))
+    return Table(
+        titles, body, tuple(Ink.TEXT if (row == "ok").all() else Ink.WARNING for row in found.status)
+    )
+
+
+def variable_names(state: ViewState) -> tuple[str, ...]:
+    if len(names := state.experiment.problem.names) > _MOST_VARIABLES:
+        raise InputError(f"This view shows up to {_MOST_VARIABLES} variables. gftui grad takes more.")
+    return names
+
+
+def matrix_sheet(
+    state: ViewState, found: MeasuredMatrix, corner: str, rows: Sequence[str], note: str
+) -> Sheet:
+    names = state.experiment.problem.names
+    table = matrix_table(found, corner, rows, names, _SCREEN_DIGITS, state.coordinates[0])
+    hint = "c puts the next variable first." * (len(names) > 2)
+    return Sheet((), f"{note}, from {counted(found.evaluations, 'call')}.", table, hint)
+
+
+def matrix_verdict(found: MeasuredMatrix, rows: Sequence[str], columns: Sequence[str]) -> tuple[str, Message]:
+    if caveats := matrix_caveats(found, rows, columns):
+        return "stalled", Message("Take care.", f" {caveats}")
+    return "converged", Message("Measured:", " every entry holds to within its ±, with δ chosen for each.")
