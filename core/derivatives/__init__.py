@@ -5,6 +5,9 @@ chooses the steps that `richardson` extrapolates to zero, and `quantisation` loo
 `partial` compares the two sides, `accuracy` states the result, `cancellation` checks one from tiny steps
 against larger ones, `cross_check` holds it to the values off its `local_curve`, and `gradient` runs all
 variables together.
+
+For many outputs, `output_noise` measures them all at once, and `shared_axis` lets their sections share calls.
+`jacobian` gathers those. `automatic_hessian` goes on from them with `second_differences`.
 """
 
 GRADIENT_CALLS = 25  # per variable: about what the automatic gradient takes under noise

@@ -14,6 +14,7 @@ from gftui.session.view_state import ViewState
 
 _MOST_VARIABLES = 50  # a larger table shows too little of itself to be worth its calls
 _SCREEN_DIGITS = 6
+_ZERO = 0.1  # of its error: a value that rounds to 0
 
 
 def matrix_table(
@@ -31,8 +32,11 @@ def matrix_table(
         if not math.isfinite(value):
             return None, status
         sure = min(abs(value) / error, 10.0**digits) if error else 10.0**digits
-        shown = Precise.of(value, min(math.ceil(math.log10(max(sure, 2))) + 1, digits))
-        return shown, Precise.of(error, 1) if status == "ok" else status
+        shown = Precise.of(
+            value if sure > _ZERO or status != "ok" else 0.0,
+            min(math.ceil(math.log10(max(sure, 2))) + 1, digits),
+        )
+        return shown, Precise.of(error, 2) if status == "ok" else status
 
     order = [*range(first, len(columns)), *range(first)]
     titles = (corner, *(title for j in order for title in (columns[j], f"± {columns[j]}")))
