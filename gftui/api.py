@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from contextvars import copy_context
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -22,6 +22,7 @@ from core.analysis.tuning import measure
 from core.evaluation import CallOptions
 from core.evaluation.outputs import Returns
 from core.model.arrays import Array
+from core.model.constraints import Standing, worst_violation
 from core.model.errors import InputError, did_you_mean
 from core.model.experiment import Experiment
 from core.model.problem import BlackBox
@@ -31,8 +32,9 @@ from core.solve import solve
 from core.sources.cost_formula import CostFormula
 from core.sources.python_function import function_problem
 from gftui.messages.verdicts import explain
+from gftui.scipy_constraints import GivenConstraints
 from gftui.session.loading import note_in_journal
-from gftui.session.parsing import as_flag, as_range, as_text
+from gftui.session.parsing import as_flag, as_range, as_text, as_texts
 from gftui.session.settings import RUN_SETTINGS, configured, descent_only
 
 if TYPE_CHECKING:
@@ -80,6 +82,8 @@ class Minimum:
     failed_calls: int = 0
     exceptions: dict[str, int] = field(default_factory=dict)  #: how many calls each kind has failed
     outputs: Mapping[str, float | list[float]] = field(default_factory=dict)  #: at x, if f returns a dict
+    violation: float = 0.0  #: the most by which `x` misses a constraint
+    constraints: tuple[Standing, ...] = ()  #: for each, whether it is met and binds, and its multiplier
 
     @property
     def success(self) -> bool:
@@ -148,6 +152,7 @@ def minimize(
     method: str = "auto",
     budget: int | None = None,
     bounds: Any = None,
+    constraints: Any = None,
     seed: int = 0,
     executor: Executor | None = None,
     callback: UserFunction | None = None,
@@ -166,6 +171,7 @@ def minimize(
     Args:
         budget: a hard cap on calls of f, in all. For `auto` the default is 200(n+1), and at least 1,000.
         bounds: a (low, high) pair per variable, with None for no limit, or a `scipy.optimize.Bounds`.
+        constraints: text such as "x + y <= 2", any of scipy's forms, or a list of these.
         executor: any `concurrent.futures.Executor`, for the probes of one gradient.
         callback: gets x after each iteration, or the result so far if its parameter is named
             `intermediate_result`. Raising StopIteration ends the run as "interrupted".
@@ -185,6 +191,7 @@ def minimize(
     options = CallOptions(executor=executor, timeout=timeout, journal=_path(journal), resume=_path(resume))
     settings |= {"method": method, "budget": budget, "bounds": bounds, "seed": seed, "maximize": maximize}
     settings["cost"] = cost
+    settings["constraints"] = constraints
     with _experiment(f, x0, args, vectorized, samples, options, settings) as experiment:
         if not experiment.is_descent and (ignored := descent_only(settings)):
             warnings.warn(
@@ -217,11 +224,9 @@ def scipy_method(fun: UserFunction, x0: ArrayLike, args: tuple[Any, ...] = (), *
     def converted(found: Minimum) -> Any:
         code = 0 if found.success else 1 if found.status == "unfinished" else 2
         result: Any = OptimizeResult()
-        result.update(vars(found), success=found.success, status=code)
+        result.update(vars(found), success=found.success, status=code, maxcv=found.violation)
         return result
 
-    if options.pop("constraints", None):
-        raise InputError("gftui takes bounds, but no other constraints.")
     known = {name: name for name in (*RUN_SETTINGS, *(minimize.__kwdefaults__ or ()))} | _SCIPY_NAMES
     for name in options.keys() - known.keys():
         if hint := did_you_mean(name, RUN_SETTINGS):
@@ -280,8 +285,14 @@ def _experiment(
     start = _point(x0)
     extra = args if isinstance(args, tuple) else (args,)
     formula = settings.pop("cost", None)
+    f = _WithArgs(f, extra) if extra else f
+    constraints = GivenConstraints(settings.pop("constraints", None), len(start))
+    if constraints.called:
+        f, returns = constraints.beside(f, vectorized, returns == "residuals"), "any"
+    if constraints.texts:
+        settings["subject_to"] = [*as_texts(settings.get("subject_to") or []), *constraints.texts]
     problem = function_problem(
-        _WithArgs(f, extra) if extra else f,
+        f,
         start,
         vectorized=vectorized,
         samples=samples,
@@ -297,7 +308,7 @@ def _experiment(
         experiment = configured(problem, given | {"start": start} if "bounds" in given else given)
         note_in_journal(experiment)
         with problem.capped(experiment.budget):
-            yield experiment
+            yield constraints.added_to(experiment)
 
 
 @contextmanager
@@ -369,6 +380,7 @@ def _solve_with(callback: UserFunction, experiment: Experiment) -> Result:
         history[count], count = value, count + 1
         calls, costs = _calls_made(experiment), history[:count]
         so_far = Minimum(step.x, value, calls, count - 1, "unfinished", "Running.", costs, "improving")
+        so_far = replace(so_far, violation=worst_violation(step.constraints), constraints=step.constraints)
         try:
             if so_far.nit and wants_result:
                 in_callers_context(callback, intermediate_result=so_far)
@@ -411,6 +423,8 @@ def minimum_of(result: Result) -> Minimum:
         result.experiment.problem.signed(result.mean),
         str(verdict.reason),
         advised,
+        violation=result.violation,
+        constraints=result.constraints,
         **(_failures(result.experiment) if costly else {}),
         outputs=_account(result.experiment).outputs_at(result.x) if costly else {},
     )

@@ -20,6 +20,7 @@ from core.analysis.advice import (
     stable_steps,
     staying_in_domain,
 )
+from core.analysis.constrained import constrained_verdict
 from core.analysis.minimum import MinimumTest, lowest_nearby, objection
 from core.analysis.trend import FEW, WORTH_WAITING, Trend
 from core.model.arrays import MAX_BATCH
@@ -37,6 +38,8 @@ _LEVEL = 1e-3  # the share of the gap that the true slope accounts for, below wh
 
 def diagnose(result: Result, own: Sequence[Evidence] = ()) -> Result:
     """`own` is what a solver saw at the end of each run."""
+    if result.experiment.subject_to:
+        return replace(result, verdict=constrained_verdict(result, own))
     with np.errstate(all="ignore"):
         diagnosis = _Diagnosis(result, own)
         test = diagnosis.test

@@ -36,6 +36,7 @@ class Evaluator:
     ) -> None:
         """Without `noisy` it gives the function itself, for judging or drawing what a method has done."""
         self.problem, self.variables = experiment.problem, experiment.variables
+        self.constraints = experiment.subject_to or ()
         self.noise = experiment.noise if noisy else 0.0
         self.calls = self.retries = 0
         self._left = UNLIMITED if budget is None else budget

@@ -90,6 +90,11 @@ class Ledger:
             if self._journal:
                 self._journal.describe(settings, self._options)
 
+    def prefer(self, cost: float, x: Array) -> None:
+        """Make this the best point, whatever later calls give: under constraints the lowest need not be."""
+        with self._lock:
+            self._best_rank, self.best = (-inf, 0), (-cost if self.maximize else cost, x)
+
     def outputs_at(self, x: Array) -> Values:
         """All the named outputs of the latest call at x, if there was one."""
         kept, shape = self._outputs_at.get(np.asarray(x, np.float64).tobytes()), self.reader.shape

@@ -11,6 +11,7 @@ from core.methods.recorder import PATH_NUMBERS, Block, Recorder, Series
 from core.methods.solver import Solver, Task, Watch
 from core.methods.target import confirmed_cost
 from core.model.arrays import Array
+from core.model.constraints import Standing, one_by_one, slacks, standings
 from core.model.errors import FunctionError
 from core.model.experiment import Experiment
 from core.model.progress import Progress
@@ -28,15 +29,14 @@ class Driver:
         self.end = Step(experiment.x0, math.nan)
         self.on_target = 0  # runs
         self.delta: Array | None = None  # the first run's latest
+        self.constraints: tuple[Standing, ...] = ()  # likewise
 
     def run(self, solver: Solver) -> Evidence:
         """The next of the experiment's runs."""
         experiment, index = self.experiment, len(self.calls)
         evaluator = Evaluator(experiment, experiment.plan.budget, index)
         with np.errstate(all="ignore"):
-            start_cost = float(evaluator.costs(experiment.x0[:, None])[0])
-        if not math.isfinite(start_cost):
-            raise FunctionError(f"The function is {start_cost} at the start. Start where it has a value.")
+            start, outputs = _first_step(evaluator, experiment.x0)
         self._flush()
         self.evaluators.append(evaluator)
         self.calls.append(calls := list[int]())
@@ -51,15 +51,15 @@ class Driver:
             if len(calls) > most:
                 evaluator.exhaust()
 
-        report(Step(experiment.x0, start_cost))
+        report(start)
         rng = draws.stream(experiment.seed, draws.Purpose.SOLVER, index)
-        evidence = solver.solve(
-            Task(evaluator, experiment.x0.copy(), start_cost, rng, report, experiment.tolerance or 0.0)
-        )
+        tolerance = experiment.tolerance or 0.0
+        evidence = solver.solve(Task(evaluator, start.x.copy(), start.cost, rng, report, tolerance, outputs))
         if len(calls) > most:
-            return Evidence(self.end.x, self.end.cost)
+            return Evidence(self.end.x, self.end.cost, constraints=self.end.constraints)
+        self.constraints = self.constraints if index else evidence.constraints
         if not np.array_equal(evidence.x, self.end.x):
-            self._add(Step(evidence.x, evidence.cost, self.end.delta))
+            self._add(Step(evidence.x, evidence.cost, self.end.delta, evidence.constraints))
             self._reaches_target()
         elif experiment.problem.costly or not experiment.noise:  # the cost may since have been averaged
             self._flush()
@@ -67,6 +67,8 @@ class Driver:
         return evidence
 
     def _reaches_target(self) -> bool:
+        if not all(standing.met for standing in self.end.constraints):
+            return False
         cost = confirmed_cost(self.evaluators[-1], self.end.x, self.end.cost, self.experiment.target)
         if cost is not None:
             self._flush()
@@ -80,7 +82,9 @@ class Driver:
             step = step._replace(cost=float(experiment.problem.cost(step.x[:, None])[0]))
         self.unrecorded.append(step)
         self.calls[-1].append(self.evaluators[-1].calls)
-        self.end, self.delta = step, step.delta if first_run else self.delta
+        self.end = step
+        if first_run:
+            self.delta, self.constraints = step.delta, step.constraints
         if len(self.unrecorded) * len(step.x) > PATH_NUMBERS:
             self._flush()
         self.progress(self.result)
@@ -91,7 +95,7 @@ class Driver:
         steps, self.unrecorded = self.unrecorded, []
         if not steps:
             return
-        points, costs, deltas = zip(*steps, strict=True)
+        points, costs, deltas, _ = zip(*steps, strict=True)
         details: dict[str, Series] = {}
         if deltas[-1] is not None:
             unknown = np.full(len(points[0]), np.nan)
@@ -108,4 +112,24 @@ class Driver:
         entries = max(map(len, self.calls))
         calls = np.mean([run + run[-1:] * (entries - len(run)) for run in self.calls], axis=0)
         result = self.recorder.result(self.experiment, 0, calls, self.evaluators[0].calls, 0)
-        return replace(result, best_x=result.x.copy(), best_cost=result.cost, delta=self.delta)
+        result = replace(result, delta=self.delta, constraints=self.constraints)
+        return replace(result, best_x=result.x.copy(), best_cost=result.cost)
+
+
+def _first_step(evaluator: Evaluator, x: Array) -> tuple[Step, Array | None]:
+    """The start, and under constraints its outputs."""
+    points, constraints, cost_of = x[:, None], evaluator.constraints, evaluator.problem.cost_of
+    outputs = evaluator.outputs(points) if constraints else None
+    costs = (
+        evaluator.costs(points) if outputs is None else cost_of(points, outputs) if cost_of else outputs[0]
+    )
+    if not math.isfinite(cost := float(costs[0])):
+        raise FunctionError(f"The function is {cost} at the start. Start where it has a value.")
+    if outputs is None:
+        return Step(x, cost), None
+    constraints = evaluator.constraints = one_by_one(constraints, points, outputs)
+    values = slacks(constraints, points, outputs)[:, 0]
+    for constraint, value in zip(constraints, values, strict=True):
+        if not math.isfinite(value):
+            raise FunctionError(f"'{constraint}' has no value at the start. Start where it has one.")
+    return Step(x, cost, None, standings(constraints, values)), outputs[:, 0]

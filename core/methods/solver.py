@@ -27,6 +27,7 @@ class Task:
     rng: "np.random.Generator"
     report: Watch  # after each iteration; the arrays become the receiver's
     tolerance: float = 0.0  # a cost this near to the minimum's is as good
+    start_outputs: Array | None = None  # under constraints
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,10 @@ class Solver(Method):
     module: str  # has `solve`, from a task to evidence; imported on first use, since some bring scipy
     random: bool = False
     examines: bool = False  # whether it looks round its end for evidence of a minimum
+
+    @property
+    def takes_constraints(self) -> bool:
+        return self.examines
 
     def plan(self, experiment: Experiment) -> Plan:
         random = self.random or experiment.noise > 0
@@ -45,11 +50,13 @@ class Solver(Method):
     def solve(self, task: Task) -> Evidence:
         """On a fit, `auto` uses the least-squares structure."""
         fits = self.examines and task.evaluator.problem.fit and not task.evaluator.noise
-        solve: Callable[[Task], Evidence] = import_module(_LEAST_SQUARES if fits else self.module).solve
+        module = _CONSTRAINED if task.evaluator.constraints else _LEAST_SQUARES if fits else self.module
+        solve: Callable[[Task], Evidence] = import_module(module).solve
         with np.errstate(all="ignore"):
             return solve(task)
 
 
+_CONSTRAINED = "core.methods.constrained"
 _LEAST_SQUARES = "core.methods.least_squares"
 AUTO = Solver(
     "auto",

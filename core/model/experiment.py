@@ -14,11 +14,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from core.model.arrays import Array
+from core.model.constraints import Constraint
 from core.model.errors import InputError
 from core.model.problem import Problem
 from core.model.variables import Variables
 
 MAX_ITERS = 10_000_000
+MAX_CONSTRAINED = 1000  # variables; each step takes the eigenvalues of a dense Hessian
 MAX_RUNS = 10_000
 MAX_DIRECTIONS = 10_000
 MAX_RECORDED = 50_000_000  # iterations × runs, and variables × runs
@@ -30,7 +32,7 @@ _MANY_SAMPLES = 20_000  # past this, recording the full cost of 25 runs is no lo
 class Domain(NamedTuple):
     """The values that a setting may take."""
 
-    kind: Literal["name", "number", "delta", "count", "point", "ranges", "names"]
+    kind: Literal["name", "number", "delta", "count", "point", "ranges", "names", "constraints"]
     words: str = ""
     holds: Callable[[Any], bool] = lambda value: True
 
@@ -84,6 +86,10 @@ class Plan(NamedTuple):
 
 
 class Method(Option, ABC):
+    @property
+    def takes_constraints(self) -> bool:
+        return False
+
     @abstractmethod
     def plan(self, experiment: "Experiment") -> Plan:
         """Raises InputError if the method cannot run this experiment."""
@@ -104,6 +110,9 @@ class Experiment:
     rule: Option = setting(MISSING, Domain("name"), "Default: constant.", needs="rule", portable=True)
     bounds: tuple[tuple[float, float], ...] | None = setting(
         None, Domain("ranges"), "As in 0:1,2: or a=0:1,b=2:. No call is made outside them."
+    )
+    subject_to: tuple[Constraint, ...] | None = setting(
+        None, Domain("constraints"), "Constraints, as in 'x + y <= 2; y = x^2'. Repeatable."
     )
     log: tuple[str, ...] | None = setting(
         None, Domain("names"), "Positive variables to step and draw on a log scale, as in R1,R2; or all."
@@ -160,6 +169,10 @@ class Experiment:
                 raise InputError(f"{label} must be {domain.words}, not {shown}.")
         self._check_start()
         self._check_log()
+        if self.subject_to and not self.method.takes_constraints:
+            raise InputError(f"Method {self.method} cannot honour constraints. Use auto, or leave them out.")
+        if self.subject_to and self.problem.n > MAX_CONSTRAINED:
+            raise InputError(f"Under constraints a problem has at most {MAX_CONSTRAINED:,} variables.")
         if self.batch is not None and self.problem.samples is None:
             raise InputError("batch needs a cost that is a mean of losses, such as toy-net or a fit to data.")
         if self.uses("minimum") and self.known_minimum is None:
@@ -195,6 +208,8 @@ class Experiment:
     def known_minimum(self) -> float | None:
         if self.minimum is not None:
             return self.problem.signed(self.minimum)
+        if self.subject_to:
+            return None
         if self.bounds is None and not self.log:
             return self.problem.minimum
         at = self.problem.minimiser

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.model.arrays import Array, Mask, Rows
+from core.model.constraints import Standing, worst_violation
 from core.model.experiment import Experiment
 from core.model.verdict import Reason, Status, Verdict
 
@@ -34,6 +35,7 @@ class Step(NamedTuple):
     x: Array
     cost: float
     delta: Array | None = None  # per variable, where the method chooses it
+    constraints: tuple[Standing, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,7 @@ class Result:
     delta: Array | None = None  # per variable, where it was chosen automatically
     verdict: Verdict = STOPPED
     floor: float | None = None  # the minimum that the run was judged against
+    constraints: tuple[Standing, ...] = ()  # at `x`
 
     @property
     def status(self) -> Status:
@@ -68,6 +71,10 @@ class Result:
     def value(self) -> float:
         """f itself, of which the cost is the negative where it is maximised."""
         return self.experiment.problem.signed(self.cost)
+
+    @property
+    def violation(self) -> float:
+        return worst_violation(self.constraints)
 
     @property
     def iterations(self) -> int:
@@ -110,4 +117,7 @@ class Result:
 def has_diverged(costs: Array, start_cost: float, experiment: Experiment) -> Mask:
     """Whether each final cost has no value, is far above the start, or has fallen without end."""
     scale = max(1.0, abs(start_cost), start_cost - (experiment.known_minimum or 0))
-    return ~((costs < start_cost + _FAR_ABOVE * scale) & (costs > _FAR_BELOW * scale))
+    highest = (
+        np.inf if experiment.subject_to else start_cost + _FAR_ABOVE * scale
+    )  # feasibility has its price
+    return ~((costs < highest) & (costs > _FAR_BELOW * scale))

@@ -106,7 +106,8 @@ def in_logs(experiment: Experiment, scale: LogScale | None = None) -> Experiment
     bounds = experiment.bounds and tuple(map(tuple, scale.coordinates(np.array(experiment.bounds)).tolist()))
     start = tuple(scale.coordinates(experiment.x0).tolist())
     problem = _in_logs(experiment.problem, scale, _learnt(experiment.problem))
-    return replace(experiment, problem=problem, start=start, bounds=bounds, log=None)
+    constraints = experiment.subject_to and tuple(each.of(scale.values) for each in experiment.subject_to)
+    return replace(experiment, problem=problem, start=start, bounds=bounds, subject_to=constraints, log=None)
 
 
 @lru_cache(maxsize=32)

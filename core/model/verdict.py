@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Literal
 
 from core.model.arrays import Array
+from core.model.constraints import Standing
 
 Status = Literal["converged", "stalled", "oscillating", "diverged", "unfinished", "failed", "interrupted"]
 Flaw = Literal["explains-nothing", "structure", "scatter", "origin"]  # of a poor fit
@@ -33,6 +34,8 @@ class Reason(StrEnum):
     LOWER_NEARBY = "lower-nearby"
     NO_VALUE = "no-value"
     POOR_FIT = "poor-fit"
+    INFEASIBLE = "infeasible"
+    LOCALLY_INFEASIBLE = "locally-infeasible"
 
     DELTA_BIAS = "delta-bias"
     DELTA_SCATTER = "delta-scatter"
@@ -73,6 +76,8 @@ class Evidence:
     undetermined: tuple[int, ...] = ()  # parameters of a fit that the data cannot tell apart
     noise: float = 0.0  # the standard deviation below which no difference in cost could be seen
     random: bool = False  # whether that is random noise, and not rounding
+    constraints: tuple[Standing, ...] = ()
+    inconsistent: bool = False  # it is proved that no point meets them all
 
 
 Settings = Mapping[str, object]  # by their option names

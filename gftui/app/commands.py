@@ -70,6 +70,7 @@ _add(
     ("method", "m", "Choose the method", ask("option", "method")),
     ("rule", "r", "Choose the step rule", ask("option", "rule")),
     ("edit", "e", "Edit start, iterations, runs, seed…", ask("edit_all")),
+    ("constraints", "ampersand", "Edit the constraints", ask("setting", "subject_to")),
 )
 _add(
     "Lessons",

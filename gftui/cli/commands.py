@@ -15,6 +15,7 @@ from gftui.session.specification import SCREEN_SETTINGS
 Completer = Callable[[click.Context, click.Parameter, str], list[Any]]
 Sections = dict[str, list[click.Option]]
 
+_REPEATABLE = ("set", "template", "subject_to")
 _EXAMPLES = """\b
 Examples:
   gftui                                        a live example
@@ -47,10 +48,7 @@ def _option(name: str, metavar: str, help: str, choices: tuple[str, ...] = (), *
 
 def _options(settings: Mapping[str, Setting], *names: str) -> list[click.Option]:
     chosen = [(name, setting) for name, setting in settings.items() if name in (names or settings)]
-    return [
-        _option(name, s.metavar, s.help, s.choices, multiple=name in ("set", "template"))
-        for name, s in chosen
-    ]
+    return [_option(name, s.metavar, s.help, s.choices, multiple=name in _REPEATABLE) for name, s in chosen]
 
 
 def _appearance(name: str, metavar: str, *choices: str) -> click.Option:

@@ -29,7 +29,7 @@ def grad_command(arguments: Arguments) -> int:
     tabulated = asks_for_table(arguments)
     lists = ("method", "delta") if tabulated else ()
     with opened({name: value for name, value in arguments.items() if name not in lists}) as state:
-        experiment, problem = state.experiment, state.experiment.problem
+        experiment, problem = replace(state.experiment, subject_to=None), state.experiment.problem
         if problem.ones_unsuitable and "start" not in arguments and not is_saved(arguments["problem"]):
             # What suits a descent does not matter here.
             ones = experiment.variables.clip(np.ones(problem.n))

@@ -10,6 +10,7 @@ from core.model.problem import BlackBox, Problem
 from core.model.result import Result
 from core.model.verdict import Verdict
 from gftui.messages import fits
+from gftui.messages.constraints import state_of
 from gftui.messages.phrases import headline, named, outputs_in_words, why_this_start
 from gftui.messages.verdicts import Message, explain
 from gftui.plot.picture import Words, verdict_words
@@ -67,6 +68,11 @@ def fields_of(experiment: Experiment, result: Result, message: Message) -> dict[
     fields |= _verdict_fields(result.verdict, message)
     fields |= {"runs": len(result.diverged), "diverged": result.diverged.sum()}
     fields |= call_fields(problem.black_box) | _output_fields(problem, result.x, result.best_x)
+    if experiment.subject_to:
+        fields |= {
+            "violation": result.violation,
+            "constraints": [each._asdict() for each in result.constraints],
+        }
     if problem.fit:
         summary = summarise_result(result)
         names = "standard_errors covariance correlations rss chi_squared r_squared rows degrees_of_freedom"
@@ -106,6 +112,8 @@ def summary_of(experiment: Experiment, result: Result, message: Message) -> list
         facts["best"] = f"f = {number(best, 8)} at {point(problem.names, result.best_x, 8, 12)}"
         if outputs := outputs_in_words(problem, result.best_x):
             facts["best"] += f", where {outputs}"
+    if result.constraints:
+        facts["violation"] = number(result.violation, 3)
     if result.delta is not None:
         facts["δ"] = point(problem.names, result.delta, 2)
     facts["work"] = f"{counted(result.iterations, 'iteration')}, {counted(result.evaluations, 'evaluation')}"
@@ -135,4 +143,12 @@ def summary_of(experiment: Experiment, result: Result, message: Message) -> list
         table = table_lines(parameter_table(problem.names, result.x, summary))
     width = max(map(len, facts)) + 2
     lines += ([(name.ljust(width), Ink.MUTED), (fact, Ink.TEXT)] for name, fact in facts.items())
-    return lines + table
+    return lines + table + _constraint_lines(result)
+
+
+def _constraint_lines(result: Result) -> list[Words]:
+    width = max((len(each.constraint) for each in result.constraints), default=0) + 2
+    return [
+        [(each.constraint.ljust(width), Ink.MUTED), (state_of(each), Ink.TEXT if each.met else Ink.WARNING)]
+        for each in result.constraints
+    ]

@@ -79,7 +79,17 @@ def _exactly(experiment: Experiment) -> Experiment:
 def lowest(experiment: Experiment) -> Job[tuple[Array | None, float | None]]:
     """Where the minimum is and its cost, as far as that is free to know."""
     key = "lowest", experiment.problem, experiment.start, experiment.bounds, experiment.minimum
+    if experiment.subject_to:
+        return Job((*key, experiment.subject_to), lambda _: (_lowest_feasible(experiment), None))
     return Job(key, lambda _: lowest_point_of(experiment))
+
+
+def _lowest_feasible(experiment: Experiment) -> Array | None:
+    """Its cost is no floor to draw from, since a run may begin below it."""
+    if experiment.problem.costly:
+        return None
+    result = solve(replace(experiment, noise=0.0, iters=None, budget=None, target=None))
+    return result.x if result.status == "converged" else None
 
 
 def slice_costs(

@@ -68,6 +68,7 @@ def method_of(experiment: Experiment) -> str:
         experiment.method.name
         + f" · {rule}" * experiment.is_descent
         + " · log scale" * bool(experiment.log)
+        + f" · {counted(len(experiment.subject_to or ()), 'constraint')}" * bool(experiment.subject_to)
         + f" · noise {number(experiment.noise)}" * bool(experiment.noise)
     )
 

@@ -11,6 +11,7 @@ from core.model.notation import counted, exactly, number
 from core.model.problem import BlackBox
 from core.model.result import Result
 from core.model.verdict import Reason, Settings
+from gftui.messages.constraints import constraint_note
 from gftui.messages.phrases import facing
 
 if TYPE_CHECKING:
@@ -39,6 +40,14 @@ _CAUSES = {
     Reason.TRAPPED: ("it is caught beside a local minimum, and the lowest is {known}", _ELSEWHERE),
     Reason.LOWER_NEARBY: ("it misses a way down {lower}", "Try another start or seed."),
     Reason.NO_VALUE: ("a step or a probe went where f has no value", "Set bounds."),
+    Reason.INFEASIBLE: (
+        "the problem is infeasible, since no point meets all its constraints and bounds",
+        "Loosen or drop one.",
+    ),
+    Reason.LOCALLY_INFEASIBLE: (
+        "no feasible point was found, so the problem is infeasible or its feasible points lie elsewhere",
+        "Loosen a constraint, or start elsewhere.",
+    ),
     Reason.DELTA_BIAS: ("δ's bias {effect}", ""),
     Reason.DELTA_SCATTER: ("δ's error kicks x about at random", ""),
     Reason.DELTA_LOST: ("δ is lost in rounding (x + δ = x), so a slope reads as 0", ""),
@@ -107,6 +116,7 @@ def explain(result: Result, interface: Interface) -> Message:
     lead, rest = (facing(problem, part) for part in _explain_verdict(result, interface))
     if target is not None and result.status == "converged" and result.cost > problem.signed(target):
         rest += f" The target, {number(target, 6)}, was not reached."
+    rest += constraint_note(result)
     failed = failures(result.experiment.problem.black_box)
     return Message(lead, f"{rest} {failed}" if failed else rest)
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from core.model.arrays import Array, Mask, Rows
-from gftui.plot import canvas, geometry, relief, surface
+from gftui.plot import canvas, forbidden, geometry, relief, surface
 from gftui.plot.frame import frame
 from gftui.plot.heat import paint_cells
 from gftui.plot.labels import Labeller, Named
@@ -78,7 +78,8 @@ def paint_plot(
         shades = relief.shaded(plot.field, x, y, area.width, area.height, look)
     elif plot.field and plot.field.continuous:
         painter.picture.overlay(_contours(plot.field, x, y, area.width, area.height, look))
-    painter.paint(plot, _titled(picture, area), shades)
+    ruled_out = forbidden.cells_from_above(plot.field, x, y, area.width, area.height)
+    painter.paint(plot, _titled(picture, area), shades, ruled_out)
     return area
 
 
@@ -108,7 +109,8 @@ def _paint_surface(picture: Picture, plot: Plot, x: Scale, y: Scale, look: Look)
     flat = surface.flattened(plot, x, y, scene, wires=not look.shades)
     on_canvas = Area(0, 1, area.width, area.height, _FRACTIONS, _FRACTIONS, flat)
     painter = _Painter(picture.part(0, 1, area.width, area.height), on_canvas, look, (), set())
-    painter.paint(flat, _titled(picture, area), surface.lit(scene, look) if look.shades else None)
+    shades = surface.lit(scene, look) if look.shades else None
+    painter.paint(flat, _titled(picture, area), shades, forbidden.cells_of_surface(plot.field, x, y, scene))
     return area
 
 
@@ -137,7 +139,9 @@ class _Painter:
         )
         return frame(width, self.picture.height, self.margin, along, up)
 
-    def paint(self, plot: Plot, border: Picture, shades: relief.Backdrop | None) -> None:
+    def paint(
+        self, plot: Plot, border: Picture, shades: relief.Backdrop | None, ruled_out: Mask | None
+    ) -> None:
         picture, look = self.picture, self.look
         guides = [self._guide(g.axis, g.at, g.ink) for g in plot.guides]
         curves = [(curve.ink, self._dots(curve)) for curve in plot.curves]
@@ -149,12 +153,15 @@ class _Painter:
             self._show_points_through(plot, curves)
         labeller = self._label(plot, [dots for _, dots in curves], guides)
         room = labeller.write_legend(border, self.keyed)
+        vacant = picture.bare | (picture.ink == Ink.FAINT)
         if shades:
             shades.put_behind(picture, look)
             key: Words = [(" ", Ink.TEXT), *shades.key, (" ", Ink.TEXT)]
             border.write_words(room - width_of(key), 0, key if room >= width_of(key) else [])
         elif plot.field and not plot.field.continuous:
             paint_cells(picture, plot.field, self.x, self.y, look)
+        if ruled_out is not None:
+            forbidden.hatch(picture, ruled_out, vacant, shades, look)
         for curve in banded if tinted else ():
             self._tint_band(curve)
 

@@ -17,6 +17,7 @@ from matplotlib.patheffects import AbstractPathEffect, withStroke
 from core.model.arrays import Array
 from core.model.notation import number
 from gftui.plot import relief, surface
+from gftui.plot.forbidden import forbidden
 from gftui.plot.geometry import resampled
 from gftui.plot.heat import heat_range
 from gftui.plot.palette import LIGHT
@@ -38,6 +39,7 @@ _TICK_INCHES = 0.7  # the room that a label needs along the x axis
 # An outline keeps a path clear of shades like its own ink.
 _HALO: list[AbstractPathEffect] = [withStroke(linewidth=2.1, foreground="#000000a0")]
 _TITLE_LETTERS_PER_INCH = 11
+_STRIPE = 12  # texels, on the forbidden part of a surface
 _GRID = 300  # points each way, for contours
 _MANY_POINTS = 5000  # drawn as an image, even in a vector figure
 
@@ -159,6 +161,9 @@ def _shade(axes: Axes, field: Field, x: Scale, y: Scale) -> None:
         axes.contourf(*grid, values, levels, colors=fills, extend="both")
         lines = axes.contour(*grid, values, levels, colors="#00000055", linewidths=0.3, linestyles="-")
         axes.clabel(lines, levels[1::3], fmt="%.3g", fontsize=6, colors="#444444")
+    if (ruled_out := forbidden(field, x, y, _GRID, _GRID)) is not None and ruled_out.any():
+        grid = _middles(x, _GRID), _middles(y, _GRID)
+        axes.contourf(*grid, ruled_out * 1.0, [0.5, 1.5], colors=["#ffffff99"], hatches=["//"])
 
 
 def _draw_surface(flat: Axes, plot: Plot) -> None:
@@ -170,6 +175,9 @@ def _draw_surface(flat: Axes, plot: Plot) -> None:
     ground = surface.terrain(plot.field, x, y)
     grid = np.meshgrid(_middles(x, len(ground.heights)), _middles(y, len(ground.heights)))
     fills = _RELIEF(np.nan_to_num(ground.heights))
+    if (ruled_out := forbidden(plot.field, x, y, *ground.heights.shape)) is not None:
+        stripes = np.indices(ruled_out.shape).sum(axis=0) // _STRIPE % 2 == 0
+        fills[ruled_out] = np.where(stripes[ruled_out, None], (0.45, 0.45, 0.45, 1), (0.85, 0.85, 0.85, 1))
     axes.plot_surface(
         *grid,
         ground.heights,

@@ -51,6 +51,7 @@ def _whole_series(plot: Plot) -> Iterator[tuple[str, dict[str, Any]]]:
     if field := plot.field:
         x, y = np.meshgrid(field.x, field.y)
         flags = {} if field.diverged is None else {"diverged": field.diverged.ravel()}
+        flags |= {} if field.slack is None else {"forbidden": field.slack.ravel() < 0}
         yield field.label, {"x": x.ravel(), "y": y.ravel(), "value": field.values.ravel()} | flags
     for mark in plot.marks:
         if mark.symbol and mark.label not in {curve.label for curve in plot.curves}:  # else it only names one

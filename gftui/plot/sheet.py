@@ -91,6 +91,7 @@ class Field:
     values: Array
     continuous: bool = False
     diverged: Mask | None = None
+    slack: Array | None = None  # below 0 where constraints forbid the point
 
 
 class Camera(NamedTuple):

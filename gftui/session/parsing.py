@@ -7,6 +7,7 @@ from contextlib import suppress
 from itertools import compress
 from numbers import Integral, Real
 
+from core.model.constraints import Constraint
 from core.model.errors import InputError, did_you_mean
 
 Items = list[tuple[str | None, object]]  # values, each with its name if it has one
@@ -58,6 +59,12 @@ def as_files(value: object) -> list[str]:
     """A list, or one text with commas between the names."""
     several = value if isinstance(value, list | tuple) else as_text(value).split(",")
     return [as_text(name) for name in several]
+
+
+def as_texts(value: object) -> tuple[str, ...]:
+    """One, or several."""
+    entries = value if isinstance(value, list | tuple) else [value]
+    return tuple(as_text(str(entry) if isinstance(entry, Constraint) else entry) for entry in entries)
 
 
 def as_range(value: object) -> tuple[float, float]:

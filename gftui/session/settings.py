@@ -10,6 +10,7 @@ import numpy as np
 
 from core.analysis.defaults import alpha_for_method
 from core.methods.catalogue import METHODS, OPTIONS
+from core.model.constraints import Constraint
 from core.model.errors import InputError, did_you_mean
 from core.model.experiment import DEFINITIONS, Definition, Experiment, Option
 from core.model.fit_start import start_with_value
@@ -27,6 +28,7 @@ from gftui.session.parsing import (
     as_number,
     as_range,
     as_text,
+    as_texts,
     chosen_variables,
     items,
     per_variable,
@@ -61,6 +63,7 @@ _KINDS: dict[str, tuple[Callable[[object], object], str]] = {
     "count": (as_count, "N"),
     "point": (items, "X"),
     "ranges": (items, "RANGES"),
+    "constraints": (as_texts, "TEXT"),
     "names": (as_names, "NAMES"),
 }
 
@@ -174,6 +177,10 @@ def revised(experiment: Experiment, values: Values) -> Experiment:
         del changes[name]
         experiment = replace(experiment, **{name: getattr(default_experiment(problem), name)})
     given = changes.get("start")
+    if "subject_to" in changes:
+        changes["subject_to"] = _constraints(changes["subject_to"], problem)
+        if changes["subject_to"]:
+            changes.setdefault("method", METHODS["auto"])
     if "log" in changes:
         with naming("log"):
             changes["log"] = chosen_variables(changes["log"], problem.names)
@@ -190,6 +197,15 @@ def revised(experiment: Experiment, values: Values) -> Experiment:
             changes["start"] = tuple(map(as_number, start))
     experiment = replace(experiment, **changes)
     return checked(_with_fit_start(experiment, given) if "start" in changes else experiment)
+
+
+def _constraints(texts: tuple[str, ...], problem: Problem) -> tuple[Constraint, ...] | None:
+    from core.sources.constraints import read_constraints
+
+    with naming("subject-to"):
+        return (
+            tuple(dict.fromkeys(each for text in texts for each in read_constraints(text, problem))) or None
+        )
 
 
 def _with_fit_start(experiment: Experiment, given: Items | None) -> Experiment:
@@ -265,10 +281,16 @@ def option_name(setting: str) -> str:
     return f"--{setting.replace('_', '-')}"
 
 
+def _are_constraints(value: object) -> bool:
+    return isinstance(value, tuple) and any(isinstance(entry, Constraint) for entry in value)
+
+
 def typed(value: object) -> str:
     """A setting's value as it would be typed."""
     if isinstance(value, dict):
         return ",".join(f"{name}={typed(entry)}" for name, entry in value.items())
+    if _are_constraints(value):
+        return "; ".join(as_texts(value))
     if isinstance(value, tuple):
         entries = [
             ":".join(exactly(end) * math.isfinite(end) for end in v) if isinstance(v, tuple) else typed(v)
@@ -299,4 +321,6 @@ def command_words(experiment: Experiment) -> list[str]:
 def option_words(name: str, value: object) -> list[str]:
     if name == "template" and isinstance(value, list):
         return [word for file in value for word in (option_name(name), file)]
+    if _are_constraints(value):
+        return [word for text in as_texts(value) for word in (option_name(name), text)]
     return [option_name(name), *[typed(value)] * (value is not True)]

@@ -21,6 +21,7 @@ from gftui.plot.sheet import Axis, Plot, Sheet
 from gftui.session.view_state import ViewState, axis_name, window_key
 from gftui.views.log_scale import logarithmic, on_log_axes
 
+_ABOUT_SLOPES = ("steps", "slope", "smoothed")  # these show where f alone would lead
 _ABOUT_RUNS = ("cost", "map", "race", "rules", "auto")  # these show no variable, so its scale does not matter
 
 
@@ -43,7 +44,10 @@ def draw(view: str, state: ViewState, runner: JobRunner) -> Sheet:
     drawn = import_module(f"gftui.views.{view}").draw
     if view in _ABOUT_RUNS:
         return arranged(drawn(state, runner), state)
-    return arranged(on_log_axes(drawn(*logarithmic(state, runner)), state.experiment), state)
+    sheet = on_log_axes(drawn(*logarithmic(state, runner)), state.experiment)
+    if state.experiment.subject_to and view in _ABOUT_SLOPES:
+        sheet = replace(sheet, note=f"{sheet.note} These slopes know nothing of the constraints.".strip())
+    return arranged(sheet, state)
 
 
 def arranged(sheet: Sheet, state: ViewState) -> Sheet:

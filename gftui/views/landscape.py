@@ -16,6 +16,7 @@ from gftui.plot.sheet import Axis, Curve, Field, Ink, Mark, Plot, Sheet
 from gftui.session.settings import checked
 from gftui.session.view_state import Span, ViewState
 from gftui.views.common import Trace, focus, held_fixed, path_index, pins_left_out, traces
+from gftui.views.constraints import OutputKeeper, with_constraints
 from gftui.views.log_scale import logarithmic
 
 _GRIDS = ((21, 15), (61, 45), (161, 121))  # a black box gets only the first
@@ -122,19 +123,22 @@ def _field_job(state: ViewState, through: Array, spans: tuple[Span, Span], wide:
         up = max(_TALLEST * (right - left), 1.1 * (top - bottom)) / 2 - (top - bottom) / 2
         spans = (left - across, right + across), (bottom - up, top + up)
 
+    keeper = OutputKeeper(experiment, coordinates)
+
     def compute(progress: Progress[Field]) -> Field:
         fields = [Field("cost", np.array(spans[0]), np.array(spans[1]), np.full((2, 2), np.nan), True)]
         for counts in grids:
             x, y = (np.linspace(*span, count) for span, count in zip(spans, counts, strict=True))
             points = np.array(np.meshgrid(x, y)).reshape(2, -1)
             values = jobs.slice_costs(
-                experiment, through, coordinates, points, lambda _: progress(lambda: fields[-1])
+                keeper.experiment, through, coordinates, points, lambda _: progress(lambda: fields[-1])
             )
-            fields.append(Field("cost", x, y, values.reshape(len(y), len(x)), continuous=True))
+            field = Field("cost", x, y, values.reshape(len(y), len(x)), continuous=True)
+            fields.append(keeper.added_to(field, points))
         return fields[-1]
 
     others = np.delete(through, coordinates).tobytes()
-    key = "field", experiment.problem, experiment.bounds, others, coordinates, spans
+    key = "field", experiment.problem, experiment.bounds, others, coordinates, spans, keeper.names
     return Job(key, compute, experiment.problem, math.prod(grids[0]), "the landscape")
 
 
@@ -177,7 +181,8 @@ def landscape(state: ViewState, runner: JobRunner, from_above: bool = True) -> t
     here = Mark("", path.x[-1], path.y[-1], path.ink)
     span = window(state, runner, i, shown)
     across = Axis(problem.names[i], span=span)
-    name = "best" if problem.costly else "minimum" if problem.minimiser is not None else "lowest found"
+    known = problem.minimiser is not None and not experiment.subject_to
+    name = "best" if problem.costly else "minimum" if known else "lowest found"
     name = facing(problem, name)
     if problem.n == 1:
         x, f = section(state, runner, experiment.x0, span)
@@ -186,7 +191,9 @@ def landscape(state: ViewState, runner: JobRunner, from_above: bool = True) -> t
         curves = [Curve("f", x, f, Ink.MUTED), *(curve for curve in curves if curve.ink != Ink.REFERENCE)]
         hops = [Mark("", *at, Ink.MAIN, "•") for at in zip(path.x[1:40], path.y[1:40], strict=True)]
         title = f"f and the iterates by {across.label}"
-        return Plot(title, across, f_axis(f), curves, (*hops, *marks, here)), pins_left_out(state)
+        plot = Plot(title, across, f_axis(f), curves, (*hops, *marks, here))
+        plot, note = with_constraints(plot, experiment, experiment.x0, (i,))
+        return plot, note + pins_left_out(state)
     through = focus(state, runner)[0] if state.cursor is not None or lowest is None else lowest
     up = Axis(problem.names[j], span=(up_span := window(state, runner, j, shown)))
     shape = (span[1] - span[0]) / (up_span[1] - up_span[0] or math.inf)
@@ -202,7 +209,9 @@ def landscape(state: ViewState, runner: JobRunner, from_above: bool = True) -> t
         cut += (
             f" One iterate in {kept[1]:,} is drawn." if len(kept) > 1 else " Only the path's ends are drawn."
         )
-    return Plot(title, across, up, curves, (*marks, here), field=field, square=square), cut
+    plot = Plot(title, across, up, curves, (*marks, here), field=field, square=square)
+    plot, note = with_constraints(plot, experiment, through, (i, j))
+    return plot, note + cut
 
 
 def f_axis(f: Array, label: str = "f") -> Axis:

@@ -43,6 +43,10 @@ def rival_inks(state: ViewState) -> Iterator[Ink]:
 
 def draw(state: ViewState, runner: JobRunner) -> Sheet:
     current, inks, rivals = state.experiment, rival_inks(state), []
+    if current.subject_to:
+        raise InputError(
+            "Only auto honours constraints, so there is nothing to race. Leave them out to see one."
+        )
     calls = allowance(current)
     with suppress(InputError):  # the gradient is not known
         exact = replace(current, method=METHODS["exact"])

@@ -256,11 +256,6 @@ def test_scipys_limits_are_understood():
     assert (capped.success, capped.status) == (short.success, short.status) == (False, 1)
 
 
-def test_scipys_constraints_are_refused_not_ignored():
-    with pytest.raises(gftui.InputError, match="constraints"):
-        optimize.minimize(bowl, [0, 0], method=gftui.scipy_method, constraints={"type": "eq", "fun": sum})
-
-
 def test_scipys_basinhopping_can_drive_it():
     found = optimize.basinhopping(bowl, [0, 0], niter=2, minimizer_kwargs={"method": gftui.scipy_method})
     assert found.x == pytest.approx([1, -2], abs=1e-4)

@@ -17,6 +17,13 @@ SIGNIFICANT = 6  # and one that noise does not explain, even as the extreme of m
 _FTOL_SHARE = 1e-3  # of the tolerance; in a valley, the rest of the way is many such steps
 
 
+def random_line(size: Array, rng: np.random.Generator) -> Array:
+    """Between half and one and a half sizes in every variable, either way."""
+    draws = rng.random(len(size)) - 0.5
+    line: Array = size * (2 * draws + np.copysign(0.5, draws))
+    return line
+
+
 class Iterate(NamedTuple):
     x: Array
     cost: float
@@ -101,10 +108,7 @@ class SearchState:
         self.objective.report(*self.answer(), self.delta)
 
     def random_line(self) -> Array:
-        """Between half and one and a half sizes in every variable, either way."""
-        draws = self.rng.random(self.n) - 0.5
-        line: Array = self.size * (2 * draws + np.copysign(0.5, draws))
-        return line
+        return random_line(self.size, self.rng)
 
     def measure_noise(self, points: int = FEW_POINTS) -> None:
         self.cost = self.noise_estimator.measure(self.x, self.cost, self.random_line(), points)

@@ -23,12 +23,12 @@ from core.sources.formula.names import has_meaning, identity
 from core.sources.formula.reader import constant_values, expression, pointing_at
 from core.sources.formula.tape import compiled
 from core.sources.formula.tokens import Unreadable, end_of, start_of, token, tokenise
-from core.sources.formula.tree import Apply, Node, Numeral, Variable, fold
+from core.sources.formula.tree import Apply, Node, Numeral, Variable, fold, linear_names
 
 _REDUCTIONS: dict[str, Callable[..., Array]] = {"sum": np.sum, "mean": np.mean, "max": np.max, "min": np.min}
 
 
-def of_outputs(text: str, problem: Problem) -> OfOutputs:
+def of_outputs(text: str, problem: Problem, aliases: Mapping[str, int] = {}) -> OutputFormula:
     """The formula as a function of points (n, ...) and their outputs (m, ...), with values of shape (...).
 
     The problem may be of any kind, and its constants hold. A black box puts the named outputs in use, and
@@ -40,7 +40,9 @@ def of_outputs(text: str, problem: Problem) -> OfOutputs:
         reader = OutputReader(cost_of=problem.cost_of)
         reader.settle(Shape.named(problem.output_names) if problem.output_names else Shape())
     constants = problem.source.get("set")
-    return OutputFormula(text, problem.names, reader, constants if isinstance(constants, dict) else {})
+    return OutputFormula(
+        text, problem.names, reader, constants if isinstance(constants, dict) else {}, aliases
+    )
 
 
 def costed_reader(text: str, names: Sequence[str], constants: Mapping[str, float]) -> OutputReader:
@@ -55,10 +57,16 @@ def costed_reader(text: str, names: Sequence[str], constants: Mapping[str, float
 
 class OutputFormula:
     def __init__(
-        self, text: str, names: Sequence[str], reader: OutputReader, constants: Mapping[str, float]
+        self,
+        text: str,
+        names: Sequence[str],
+        reader: OutputReader,
+        constants: Mapping[str, float],
+        aliases: Mapping[str, int] = {},
     ) -> None:
+        """`aliases` are further names for the variables, with their places."""
         self._text, self._reader = text, reader
-        self._variables = {identity(name): index for index, name in enumerate(names)}
+        self._variables = {**aliases, **{identity(name): index for index, name in enumerate(names)}}
         self._constants = {identity(name): value for name, value in constants.items()}
         self._reduced: dict[str, tuple[str, Node]] = {}  # by the name that stands for it in a tree
         self._named: dict[str, None] = {}
@@ -68,6 +76,7 @@ class OutputFormula:
         variables = {
             name: self._variables[key] for name in self._named if (key := identity(name)) in self._variables
         }
+        self.variables = tuple(variables)
         self.outputs = tuple(name for name in self._named if name not in variables)
         try:
             reader.require(self.outputs, variables)
@@ -75,13 +84,23 @@ class OutputFormula:
             raise InputError(str(error)) from None
 
     def __call__(self, points: Array, outputs: Array) -> Array:
-        value = self._value(points, outputs)
+        value = self.entries(points, outputs)
         if value.ndim >= points.ndim:
             raise FunctionError(
                 f"{self._text} is a list of {len(value)}, not one number. Use sum, mean, max or min, as in "
                 "sum(r^2), or one entry, as in r[0]."
             )
         return value
+
+    def entries(self, points: Array, outputs: Array) -> Array:
+        """Its values, with one more axis, the first, if they are a list."""
+        return self._value(points, outputs)
+
+    @property
+    def is_linear(self) -> bool:
+        """In its variables, with no output in it."""
+        plain = not (self.outputs or self._reduced)
+        return plain and tuple(linear_names(self._tree, self.variables)) == self.variables
 
     def residuals(self) -> OfOutputs | None:
         """If the formula is a sum of squares with positive weights."""

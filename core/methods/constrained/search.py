@@ -1,0 +1,175 @@
+"""The outer loop: descend, then restore feasibility or check for a minimum, until there is an answer."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from core.methods.constrained.functions import Point
+from core.methods.constrained.intervals import first_linearisation, linearise
+from core.methods.constrained.iteration import CORRECTIONS, FIRST_RADIUS, Diverged, Sqp
+from core.methods.constrained.merit_search import is_inconsistent, minimise_penalty, restore
+from core.methods.constrained.optimality import OptimalityCheck, Outcome
+from core.methods.constrained.state import LOOSE, TIGHT, SqpState
+from core.methods.solver import Task
+from core.model.errors import OutOfBudget
+from core.model.verdict import Evidence
+
+_RESTORED = (1e-2, 1e-4, 0.0, 0.0)  # the share of the violation that each restoration in turn may leave
+_CLEARLY_BETTER = 1 - 1e-6  # times the cost of another fit
+_STALLS = 2  # checks in a row that promise a gain which descent does not deliver
+
+
+def solve(task: Task) -> Evidence:
+    state = SqpState(task)
+    search, evaluator = _Search(state), task.evaluator
+    if not state.n:
+        feasible = state.is_feasible(state.point)
+        return search.evidence(state.point, finished=True, stationary=feasible, inconsistent=not feasible)
+    # A few calls are kept back, to make the last iterate feasible if the budget runs out.
+    with evaluator.limited(evaluator.left - CORRECTIONS * (not state.functions.explicit.all())):
+        try:
+            return search.run()
+        except Diverged:
+            return search.evidence(state.point, unbounded=True)
+    with suppress(OutOfBudget):
+        search.sqp.made_feasible(state.point)
+    return search.evidence(state.best)
+
+
+class _Search:
+    def __init__(self, state: SqpState) -> None:
+        self.state, self.sqp = state, Sqp(state)
+        self.measured_at = state.point.x
+
+    def evidence(self, point: Point, **seen: object) -> Evidence:
+        state, estimator = self.state, self.state.noise_estimator
+        found = Evidence(
+            state.functions.objective.whole(point.x),
+            point.cost,
+            noise=0.0 if estimator.exact else state.lagrangian_noise,
+            random=estimator.random,
+            constraints=state.standings(point),
+        )
+        return replace(found, **seen)  # type: ignore[arg-type]
+
+    def run(self) -> Evidence:
+        """A fit is begun from its unconstrained best too, for which least squares searches widely."""
+        state, task, start = self.state, self.state.task, self.state.point
+        if not state.functions.problem.fit or task.evaluator.noise:
+            return self.run_from(start)
+        from core.methods import least_squares
+
+        free = task.start
+        with task.evaluator.limited(task.evaluator.left // 2):
+            free = least_squares.solve(replace(task, report=lambda step: None)).x
+        best_fit = state.call(free[None, state.functions.objective.free])[0]
+        if best_fit.failed:
+            return self.run_from(start)
+        first = self.run_from(best_fit)
+        if first.stationary and not any(standing.binds for standing in first.constraints):
+            return first
+        with suppress(OutOfBudget):
+            second = self.run_from(start)
+            feasible = [all(standing.met for standing in each.constraints) for each in (first, second)]
+            if feasible[1] and (not feasible[0] or second.cost < first.cost * _CLEARLY_BETTER):
+                return second
+        return first
+
+    def run_from(self, start: Point) -> Evidence:
+        self.state.move(start)
+        state, sqp = self.state, self.sqp
+        state.measure_noise()
+        self.measured_at, state.central = state.point.x, False
+        first_linearisation(state)
+        sqp.reset()
+        shares, stalls, lowest, rough = iter(_RESTORED), 0, np.inf, False
+        while True:
+            self.descend()
+            if not state.is_feasible(state.point):
+                if (share := next(shares, None)) is None:
+                    return self.evidence(state.best, finished=True)
+                if ended := self.restore(share):
+                    return ended
+                continue
+            margin = max(state.ftol, state.lagrangian_noise)
+            stalls = 0 if state.point.cost < lowest - margin else stalls + 1
+            lowest, check = min(lowest, state.point.cost), OptimalityCheck(sqp)
+            outcome = check.run() if stalls < _STALLS else Outcome.DOUBT
+            if outcome is Outcome.MINIMUM:
+                return self.minimum(check)
+            if outcome is Outcome.DOUBT:
+                if rough or not state.noise_estimator.finds_roughness(state.point, state.size):
+                    return self.by_penalty()
+                rough, stalls, lowest = True, 0, np.inf
+                self.restart(state.point)
+
+    def restart(self, point: Point) -> None:
+        self.state.move(point)
+        linearise(self.state, rounds=3)
+        self.sqp.reset()
+
+    def descend(self) -> None:
+        """To rest on central differences, with the noise as it is there."""
+        state, sqp = self.state, self.sqp
+        while True:
+            sqp.descend()
+            assert state.found
+            moved = (abs(state.point.x - self.measured_at) > state.found.steps).any()
+            struggled = sqp.radius < FIRST_RADIUS * 1e-6
+            before, was_central = state.lagrangian_noise, state.central
+            if moved and (struggled or state.noise_estimator.varies):
+                state.measure_noise()
+                self.measured_at = state.point.x
+            if was_central and before / 3 <= state.lagrangian_noise <= 3 * before:
+                return
+            state.central, sqp.radius = True, max(sqp.radius, FIRST_RADIUS / 10)
+            linearise(state, rounds=2)
+
+    def restore(self, share: float) -> Evidence | None:
+        """Evidence, if no feasible point is to be found."""
+        state = self.state
+        if state.is_feasible(state.best):
+            self.restart(state.best)
+            return self.by_penalty() if not share else None
+        least = restore(state, share)
+        if least is None or state.is_feasible(state.best):
+            self.restart(state.point if least is None else state.best)
+            return None
+        return self.evidence(state.point, finished=True, inconsistent=is_inconsistent(state))
+
+    def minimum(self, check: OptimalityCheck) -> Evidence:
+        """The last step gains next to nothing, but makes x far more exact."""
+        state, sqp, point = self.state, self.sqp, self.state.point
+        solution = sqp.propose().solution
+        with suppress(OutOfBudget):
+            last = sqp.made_feasible(sqp.take(solution))
+            change = state.lagrangian(last.values - point.values)
+            if state.is_feasible(last, TIGHT) and change <= 2 * state.lagrangian_noise:
+                point = last
+        state.best = point
+        slacks = abs(point.values[state.slacks])
+        binds = state.functions.equality | (slacks <= state.tolerances(LOOSE)) | check.pinned
+        standings = tuple(
+            standing._replace(binds=bool(binding), multiplier=float(multiplier * binding))
+            for standing, binding, multiplier in zip(
+                state.standings(point), binds, state.multipliers, strict=True
+            )
+        )
+        idle = tuple(state.functions.objective.free[check.idle].tolist())
+        return self.evidence(point, finished=True, stationary=True, idle=idle, constraints=standings)
+
+    def by_penalty(self) -> Evidence:
+        """There are no slopes to give the multipliers."""
+        state = self.state
+        point, found = minimise_penalty(state)
+        if not (found.stationary or found.unbounded):
+            point = state.best
+        binds = state.functions.equality | (abs(point.values[state.slacks]) <= state.tolerances(LOOSE**0.75))
+        standings = tuple(
+            standing._replace(binds=bool(binding), multiplier=np.nan if binding else 0.0)
+            for standing, binding in zip(state.standings(point), binds, strict=True)
+        )
+        whole, free = state.functions.objective.whole, state.functions.objective.free
+        idle = tuple(free[list(found.idle)].tolist())
+        return replace(found, x=whole(point.x), cost=point.cost, idle=idle, constraints=standings)

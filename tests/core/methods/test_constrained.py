@@ -1,0 +1,209 @@
+"""Constrained minima against closed forms, and the traps that must not pass for one."""
+
+import math
+
+import numpy as np
+import pytest
+
+import gftui
+from core.solve import solve
+from gftui.session.loading import load
+
+ROOT2 = math.sqrt(2)
+
+
+def run(formula, constraints, start, **settings):
+    return solve(load({"problem": formula, "subject_to": constraints, "start": start, **settings}))
+
+
+def called(formula, constraints, start, spoil=lambda values: values, **settings):
+    """The same problem as a black box, whose constraints are outputs of its calls."""
+    experiment = load({"problem": formula, "subject_to": constraints, "start": start})
+
+    def value(function):
+        return lambda x: spoil(float(function(x[:, None])[0]))
+
+    forms = [
+        {"type": "eq" if each.equality else "ineq", "fun": value(lambda p, each=each: each.slack(p, p))}
+        for each in experiment.subject_to
+    ]
+    found = gftui.minimize(value(experiment.problem.cost), experiment.start, constraints=forms, **settings)
+    return found, float(experiment.problem.cost(found.x[:, None])[0])
+
+
+def six_digits(value):
+    return float(f"{value:.6g}")
+
+
+def with_noise(seed=0):
+    rng = np.random.default_rng(seed)
+    return lambda value: value + 1e-5 * rng.standard_normal()
+
+
+# The cost, the constraints, the start and the least cost.
+MINIMA = {
+    "half plane": ("(x-2)^2 + (y-2)^2", "x + y <= 2", "0,0", 2),
+    "from outside": ("(x-2)^2 + (y-2)^2", "x + y <= 2", "30,-5", 2),
+    "slack": ("(x-2)^2 + (y-2)^2", "x + y <= 20", "0,0", 0),
+    "circle": ("x + y", "x^2 + y^2 = 1", "2,0.5", -ROOT2),
+    "vertex": ("-x - 2y", "x + y <= 4; y <= 3; x, y >= 0", "0,0", -7),
+    "whole edge": ("x + y", "x + y >= 1; x, y >= 0", "2,3", 1),
+    "rosenbrock": ("(1-x)^2 + 100(y-x^2)^2", "x^2 + y^2 <= 1", "0,0", 0.045674808719),
+    "maximum": ("x + y", "x^2 + y^2 = 2", "1,1", -2),
+    "saddle": ("x^2 - y^2 + z^2", "x^2 + y^2 + z^2 = 1", "0,0,1", -1),
+    "saddle on a plane": ("x y + (x^4 + y^4)/4 + z", "z = 0", "0,0,0", -0.5),
+    "third order": ("x y z", "x^2 + y^2 + z^2 <= 3", "0,0,0", -1),
+    "inflection": ("x^3 + y", "y >= 0; x >= -1", "0,0", -1),
+    "no multiplier": ("-x^2 + y^2", "0 <= x <= 1", "0,0", -1),
+    "no normal": ("x^2 + 2y^2", "x^2 + y^2 >= 1", "0,0", 1),
+    "twice": ("x^2 + 2y^2", "x + y = 3; 2x + 2y = 6", "3,0", 6),
+    "twice, curved": ("x + y", "x^2 + y^2 = 2; exp(x^2 + y^2) = exp(2)", "1,-1", -2),
+    "both ways": ("x^2 + 2y^2", "x + y <= 3; 3x + 3y >= 9", "3,0", 6),
+    "three at a corner": ("-x - y", "x <= 1; y <= 1; x + y <= 2", "0,0", -2),
+    "large constraint": ("x^2 + y^2", "1e9 (x + y) >= 2e9", "3,0", 2),
+    "tiny start": ("(x-2)^2 + (y-2)^2", "x + y <= 2", "1e-9,1e-9", 2),
+    "far away": ("x^2 + y^2", "x + y >= 2000", "1,0", 2e6),
+}
+HARD_MINIMA = {
+    "small constraint": ("x^2 + y^2", "1e-12 (x + y) >= 2e-12", "0,0", 2),
+    "small variables": ("(1e9 x - 2)^2 + (1e9 y - 2)^2", "x + y <= 2e-9", "1e-8,1e-9", 2),
+    "small variables from 0": ("(1e9 x - 2)^2 + (1e9 y - 2)^2", "x + y <= 2e-9", "0,0", 2),
+    "large offset": ("(x - 1e6)^2 + (y - 1e6)^2", "x - y >= 2", "1000003,1000000", 2),
+    "kinked cost": ("abs(x - y) + 0.1 (x + y)", "x + 2y >= 3", "4,4", 0.2),
+    "kinked constraint": ("(x-3)^2 + (y-0.5)^2", "abs(x) + abs(y) <= 1", "0,0", 4.25),
+    "concave kink": ("x + y^2/8", "x + abs(y) >= 1", "1,0", -1),
+    "largest of two": ("-x - y", "0 + max(x, y) <= 1", "0,0", -2),
+    "squared equality": ("x^2 + y^2", "(x + y - 2)^2 = 0", "3,0", 2),
+    "peano": ("(y - x^2)(y - 2x^2) + z", "z >= 0; -1 <= x <= 1", "0,0,0", -0.25),
+}
+
+
+@pytest.mark.parametrize("case", [*MINIMA, *HARD_MINIMA])
+def test_the_minimum_is_found_and_confirmed(case):
+    *problem, least = (MINIMA | HARD_MINIMA)[case]
+    result = run(*problem, budget=3000)
+    assert result.status == "converged"
+    assert result.cost == pytest.approx(least, rel=2e-6, abs=2e-6)
+    assert all(standing.met for standing in result.constraints)
+
+
+@pytest.mark.parametrize("case", MINIMA)
+@pytest.mark.parametrize("spoil", ["exact", "rounded", "noisy"])
+def test_constraints_that_are_called(case, spoil):
+    *problem, least = MINIMA[case]
+    found, cost = called(*problem, {"exact": float, "rounded": six_digits, "noisy": with_noise()}[spoil])
+    assert found.success
+    assert cost == pytest.approx(least, rel=1e-3, abs=1e-3)
+
+
+@pytest.mark.parametrize("case", HARD_MINIMA)
+@pytest.mark.parametrize("spoil", [float, six_digits])
+def test_no_false_claim_on_hard_constraints_that_are_called(case, spoil):
+    *problem, least = HARD_MINIMA[case]
+    found, cost = called(*problem, spoil)
+    assert not found.success or cost == pytest.approx(least, rel=1e-3, abs=1e-3)
+
+
+def test_multipliers_are_the_slopes_of_the_least_cost():
+    """x² + 2y² on x + y = b has the least cost 2b²/3, and z ≤ c adds (c − 5)²."""
+    result = run("x^2 + 2y^2 + (z-5)^2", "x + y = 3; z <= 2; x <= 10", "0,0,0")
+    assert result.x == pytest.approx([2, 1, 2], abs=1e-7)
+    assert [each.binds for each in result.constraints] == [True, True, False]
+    assert [each.multiplier for each in result.constraints] == pytest.approx([4, 6, 0], rel=1e-5)
+    assert result.violation < 1e-12
+
+
+@pytest.mark.parametrize(
+    ("formula", "constraints", "start"),
+    [
+        ("-x - y", "x - y <= 1", "0,0"),
+        ("x + y", "x = 2y", "1,1"),
+        ("-x^2 + y^2", "y >= 1", "0,1"),
+        ("-y + 0x", "y = x^2", "1,1"),
+        ("1/x + y", "x >= 1; y >= 0", "1,1"),
+        ("exp(-x) + y^2", "y >= 1", "1,1"),
+        ("-ln(x) + y", "y >= 0; x >= 1", "1,1"),
+        ("ln(x) + y", "y >= 0; x >= 0", "1,1"),
+        ("-exp(-(x-90)^2 - y^2)", "x + y >= 0", "0,1"),
+    ],
+)
+def test_no_minimum_is_claimed_where_there_is_none(formula, constraints, start):
+    assert run(formula, constraints, start).status != "converged"
+    assert not called(formula, constraints, start)[0].success
+
+
+def test_an_unbounded_problem_diverges():
+    assert run("-x - y", "x - y <= 1", "0,0").verdict.reason == "unbounded"
+
+
+@pytest.mark.parametrize(
+    ("constraints", "settings", "reason"),
+    [
+        ("x + y <= 1; x + y >= 2", {}, "infeasible"),
+        ("x + y = 1; 2x + 2y = 3", {}, "infeasible"),
+        ("x + y >= 5", {"bounds": "0:2,0:2"}, "infeasible"),
+        ("x + y >= 5", {"bounds": "1:1,1:1"}, "infeasible"),
+        ("x + y <= 1e-9; x + y >= 2e-9", {}, "infeasible"),
+        ("x^2 + y^2 <= -1", {}, "locally-infeasible"),
+        ("x^2 + y^2 <= 1; x + y >= 3", {}, "locally-infeasible"),
+    ],
+)
+def test_only_linear_constraints_prove_infeasibility(constraints, settings, reason):
+    result = run("x^2 + y^2", constraints, "1,1", **settings)
+    assert (result.status, result.verdict.reason) == ("stalled", reason)
+    assert result.violation > 0
+
+
+@pytest.mark.parametrize("spoil", [float, six_digits, with_noise()])
+def test_called_constraints_that_cannot_be_met(spoil):
+    found, _ = called("x^2 + y^2", "x^2 + y^2 <= 1; x + y >= 3", "1,1", spoil)
+    assert found.reason == "locally-infeasible"
+
+
+def test_a_local_least_violation_is_left_where_that_takes_no_call():
+    """x³ − 3x + 3 has a dip of 1 at x = 1, and its only root at −2.1038."""
+    result = run("x^2", "x^3 - 3x + 3 <= 0", "1.5")
+    assert (result.status, result.x[0]) == ("converged", pytest.approx(-2.1038034))
+
+
+@pytest.mark.parametrize("budget", range(1, 50, 3))
+def test_the_best_point_is_feasible_if_any_was(budget):
+    seen = []
+
+    def f(x):
+        seen.append(x)
+        return -x[0] - 2 * x[1]
+
+    inside = {"type": "ineq", "fun": lambda x: 1 - x @ x}
+    found = gftui.minimize(f, [0.1, 0.1], constraints=inside, budget=budget, bounds=[(0, 2)] * 2)
+    assert len(seen) == found.nfev <= budget and np.min(seen) >= 0
+    assert found.x @ found.x <= 1 + 1e-6
+    assert found.fun <= min(-x[0] - 2 * x[1] for x in seen if x @ x <= 1) + 1e-6
+
+
+def test_a_target_counts_only_where_it_is_feasible():
+    result = run("x^2 + y^2", "x + y >= 2", "0,0", target=3)
+    assert result.verdict.reason == "target" and result.x.sum() >= 2 - 1e-6 and result.cost <= 3
+
+
+def test_on_a_log_scale_and_maximised():
+    result = run("x y", "x + 4y <= 8", "1e-3,50", log="all", maximize=True)
+    assert result.status == "converged" and result.x == pytest.approx([4, 1], rel=1e-5)
+    assert result.constraints[0].multiplier == pytest.approx(1, rel=1e-4)
+
+
+def test_f_may_fail_beyond_a_constraint():
+    found = gftui.minimize(
+        lambda x: (x[0] - 2) ** 2 + (x[1] - 1) ** 2 + math.sqrt(2.5 - x[0] - x[1]) * 0,
+        [0, 0],
+        constraints="x + y <= 2",
+    )
+    assert found.success and found.x == pytest.approx([1.5, 0.5])
+
+
+def test_a_fit_under_a_linear_constraint_is_the_projected_one():
+    x = np.linspace(0, 1, 9)
+    y = 1 + 2 * x + 0.1 * np.sin(9 * x)
+    result = solve(load({"problem": "y ~ a + b x", "subject_to": "a + b = 2"}, data={"x": x, "y": y}))
+    b = (x - 1) @ (y - 2) / ((x - 1) @ (x - 1))
+    assert result.status == "converged" and result.x == pytest.approx([2 - b, b])
