@@ -13,6 +13,7 @@ import gftui
 from core.model.arrays import Array
 
 Function = Callable[[Array], float]
+Residuals = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Case:
     f: Function
     start: Array
     minimum: float
+    residuals: Residuals | None = None  # where f is the sum of their squares
 
     @property
     def budget(self) -> int:
@@ -32,14 +34,14 @@ def _sum_of_squares(residuals: Callable[[Array], Array], x: Array) -> float:
     return float(r @ r)
 
 
-def _least_squares(collection: str, largest: int) -> Iterator[Case]:
+def least_squares_cases(collection: str, largest: int) -> Iterator[Case]:
     from optimagic.benchmarking import cartis_roberts, more_wild
 
     problems = {"more-wild": more_wild.MORE_WILD_PROBLEMS, "cartis": cartis_roberts.CARTIS_ROBERTS_PROBLEMS}
     for name, problem in problems[collection].items():
         start, minimum = np.array(problem["start_x"], float), problem["solution_criterion"]
         if len(start) <= largest and minimum is not None:
-            yield Case(name, partial(_sum_of_squares, problem["fun"]), start, float(minimum))
+            yield Case(name, partial(_sum_of_squares, problem["fun"]), start, float(minimum), problem["fun"])
 
 
 def _above_optimum(problem: Any, optimum: float, x: Array) -> float:
@@ -58,8 +60,8 @@ def _bbob() -> Iterator[Case]:
 
 
 SUITES: dict[str, Callable[[], Iterator[Case]]] = {
-    "more-wild": partial(_least_squares, "more-wild", 12),
-    "cartis-roberts": partial(_least_squares, "cartis", 120),
+    "more-wild": partial(least_squares_cases, "more-wild", 12),
+    "cartis-roberts": partial(least_squares_cases, "cartis", 120),
     "bbob": _bbob,
 }
 

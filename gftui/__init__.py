@@ -12,13 +12,14 @@ except ImportError as error:
 
 if TYPE_CHECKING:
     from gftui.api import Derivative, Minimum, derivative, explore, gradient, minimize, scipy_method
-    from gftui.fitting import FittedModel, fit
+    from gftui.fitting import FittedModel, FittedResiduals, fit, least_squares
     from gftui.matrices import DerivativeMatrix, GradientCheck, check_gradient, hessian, jacobian
 
 __all__ = [
     "Derivative",
     "DerivativeMatrix",
     "FittedModel",
+    "FittedResiduals",
     "FunctionError",
     "GradientCheck",
     "InputError",
@@ -30,6 +31,7 @@ __all__ = [
     "gradient",
     "hessian",
     "jacobian",
+    "least_squares",
     "minimize",
     "scipy_method",
 ]

@@ -193,20 +193,22 @@ def minimize(
     settings["cost"] = cost
     settings["constraints"] = constraints
     with _experiment(f, x0, args, vectorized, samples, options, settings) as experiment:
-        if not experiment.is_descent and (ignored := descent_only(settings)):
-            warnings.warn(
-                f"{ignored[0]} has no effect with method {method}. Give one such as method='central'.",
-                stacklevel=2,
-            )
-        try:
-            with _passing_on_warnings(experiment):
-                return minimum_of(
-                    solve(experiment) if callback is None else _solve_with(callback, experiment)
-                )
-        except KeyboardInterrupt as interrupt:
-            if (calls := experiment.problem.black_box) and calls.best:
-                interrupt.add_note(f"Best so far: f = {calls.best[0]!r} at x = {calls.best[1].tolist()}")
-            raise
+        return minimum_of(solved(experiment, settings, callback))
+
+
+def solved(experiment: Experiment, settings: dict[str, Any], callback: UserFunction | None) -> Result:
+    if not experiment.is_descent and (ignored := descent_only(settings)):
+        warnings.warn(
+            f"{ignored[0]} has no effect with method {experiment.method}. Give one such as method='central'.",
+            stacklevel=3,
+        )
+    try:
+        with _passing_on_warnings(experiment):
+            return solve(experiment) if callback is None else _solve_with(callback, experiment)
+    except KeyboardInterrupt as interrupt:
+        if (calls := experiment.problem.black_box) and calls.best:
+            interrupt.add_note(f"Best so far: f = {calls.best[0]!r} at x = {calls.best[1].tolist()}")
+        raise
 
 
 def scipy_method(fun: UserFunction, x0: ArrayLike, args: tuple[Any, ...] = (), **options: Any) -> Any:

@@ -1,36 +1,60 @@
-"""`gftui.fit`: a model fitted to a file or to columns in memory."""
+"""`gftui.fit`, of a model to a file or to columns in memory, and `gftui.least_squares`, of code."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike, fspath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from core.analysis.fit_summary import summarise_result
+from core.analysis.fit_summary import FitSummary, summarise_residuals, summarise_result
+from core.evaluation import CallOptions
 from core.model.arrays import Array
 from core.model.errors import InputError
+from core.model.result import Result
 from core.solve import solve
-from gftui.api import Minimum, minimum_of
+from gftui.api import File, Minimum, UserFunction, _experiment, _path, minimum_of, solved
 from gftui.session.loading import load
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 _SIGMA_COLUMN = "the error bars"
 
 
 @dataclass(frozen=True, kw_only=True)
-class FittedModel(Minimum):
-    """What `fit` found. The arrays are in the order of `names`, with NaN where there is no error."""
+class _Estimates(Minimum):
+    """The arrays are in the order of `x`, with NaN where there is no error."""
 
-    names: tuple[str, ...]
     standard_errors: Array
     covariance: Array
     correlations: Array
+    undetermined: Array  #: as rows, the changes of x that leave the residuals as they are
     rss: float  #: the residual sum of squares, without weights
+    degrees_of_freedom: int
+
+
+def _estimates(result: Result, summary: FitSummary) -> dict[str, Any]:
+    names = "standard_errors covariance correlations undetermined rss degrees_of_freedom"
+    return vars(minimum_of(result)) | {name: getattr(summary, name) for name in names.split()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class FittedResiduals(_Estimates):
+    """What `least_squares` found. `fun` is the sum of squares."""
+
+    residuals: Array | None  #: at x; None unless `auto` ran to its end or to that of the budget
+
+
+@dataclass(frozen=True, kw_only=True)
+class FittedModel(_Estimates):
+    """What `fit` found. `x` is in the order of `names`."""
+
+    names: tuple[str, ...]
     chi_squared: float | None  #: with `sigma`
     r_squared: float
     rows: int
-    degrees_of_freedom: int
     rows_left_out: tuple[int, ...]  #: those with a gap, numbered from 1
     data_notes: tuple[str, ...]  #: what was assumed in reading the data
 
@@ -82,16 +106,46 @@ def fit(
     result = solve(load({name: value for name, value in settings.items() if value is not None}, data=columns))
     summary = summarise_result(result)
     return FittedModel(
-        **vars(minimum_of(result)),
+        **_estimates(result, summary),
         names=result.experiment.problem.names,
-        standard_errors=summary.standard_errors,
-        covariance=summary.covariance,
-        correlations=summary.correlations,
-        rss=summary.rss,
         chi_squared=summary.chi_squared,
         r_squared=summary.r_squared,
         rows=summary.rows,
-        degrees_of_freedom=summary.degrees_of_freedom,
         rows_left_out=result.experiment.problem.rows_left_out,
         data_notes=result.experiment.problem.data_notes,
     )
+
+
+def least_squares(
+    residuals: UserFunction,
+    x0: ArrayLike,
+    *,
+    executor: "Executor | None" = None,
+    callback: UserFunction | None = None,
+    args: tuple[Any, ...] = (),
+    vectorized: bool = False,
+    timeout: float | None = None,
+    journal: File | None = None,
+    resume: File | None = None,
+    **settings: Any,
+) -> FittedResiduals:
+    """Minimise the sum of the squares of the array `residuals(x, *args)`, without derivatives.
+
+    The arguments are as for `minimize`: `bounds`, `budget`, `log` and the rest. If it is `vectorized`, the
+    function takes points as rows and returns a row of residuals for each.
+
+    >>> import numpy as np, gftui
+    >>> t, y = np.arange(4), np.array([8.1, 3.9, 2.1, 1.0])
+    >>> found = gftui.least_squares(lambda p: np.round(p[0] * np.exp(-t / p[1]), 5) - y, [1, 1])
+    >>> found.x.round(2).tolist(), found.standard_errors.round(2).tolist(), found.success
+    ([8.07, 1.43], [0.11, 0.04], True)
+    """
+    options = CallOptions(executor=executor, timeout=timeout, journal=_path(journal), resume=_path(resume))
+    with _experiment(residuals, x0, args, vectorized, None, options, settings, "residuals") as experiment:
+        result = solved(experiment, settings, callback)
+    if (evidence := result.verdict.evidence) and evidence.local:
+        return FittedResiduals(
+            **_estimates(result, summarise_result(result)), residuals=evidence.local.residual
+        )
+    only_the_cost = summarise_residuals(experiment, result.x, np.sqrt([result.cost]))
+    return FittedResiduals(**_estimates(result, only_the_cost), residuals=None)

@@ -11,11 +11,14 @@ from core.model.fit import Fit, Linearisation
 from core.model.goodness import goodness_of
 from core.model.polynomial import centred
 from core.model.result import Result
+from core.model.standard_form import LogScale
 from core.model.verdict import Reason
 
 _REPRODUCED = 1e-7  # the share by which printing the parameters may raise the RSS
 _ERROR_DIGITS = 2  # a value is printed at least as far as this many digits of its error
 _FEWEST_DIGITS, _ALL_DIGITS = 4, 17
+_PLAIN_DIGITS = 8  # as for the point of any other run
+_ROUNDING = 1e3 * EPSILON  # relative: all that exact data leave
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class FitSummary:
     r_squared: float
     rows: int
     degrees_of_freedom: int
+    undetermined: Array  # as rows: changes of the parameters that the data do not see
 
     @property
     def covariance(self) -> Array:
@@ -36,43 +40,102 @@ class FitSummary:
             return self.standard_errors[:, None] * self.correlations * self.standard_errors
 
 
+def has_summary(result: Result) -> bool:
+    """A model's fit has one, and so have residuals from code if `auto` has fitted them."""
+    evidence = result.verdict.evidence
+    return bool(result.experiment.problem.fit or (evidence and evidence.local))
+
+
 def summarise_result(result: Result) -> FitSummary:
     """Errors hold only at a minimum, although it need not be a sharp one."""
-    verdict, evidence = result.verdict, result.verdict.evidence
-    loose = verdict.reason in (Reason.IDLE_VARIABLE, Reason.UNDETERMINED)
-    if loose and evidence and evidence.stationary:
-        return summarise(result.experiment, result.x, at_minimum=True, idle=evidence.idle)
-    return summarise(result.experiment, result.x, at_minimum=verdict.status == "converged")
+    verdict, evidence, experiment = result.verdict, result.verdict.evidence, result.experiment
+    at_minimum, idle = verdict.status == "converged", tuple[int, ...]()
+    if verdict.reason in (Reason.IDLE_VARIABLE, Reason.UNDETERMINED) and evidence and evidence.stationary:
+        at_minimum, idle = True, evidence.idle
+    if experiment.problem.fit:
+        return summarise(experiment, result.x, at_minimum, idle)
+    assert evidence and evidence.local
+    jacobian = evidence.local.jacobian / LogScale.of(experiment).stretch(result.x)
+    return summarise_residuals(
+        experiment, result.x, evidence.local.residual, jacobian if at_minimum else None, idle
+    )
+
+
+def errors_and_correlations(spread: Array, deviation: float = 1.0) -> tuple[Array, Array]:
+    """Of a covariance deviation²·FFᵀ, from F. A row of NaN is a parameter that has no error."""
+    lengths = np.hypot.reduce(spread, axis=1, initial=0.0) if spread.size else np.full(len(spread), np.nan)
+    errors, directions = lengths * deviation, spread / lengths[:, None]
+    correlations = np.where(np.isnan(np.outer(errors, errors)), np.nan, directions @ directions.T)
+    return errors, np.clip(correlations, -1, 1)
+
+
+def _spread(local: Linearisation | None, held: Mask) -> tuple[Array, int, Array]:
+    """As `Linearisation` gives them for the parameters that are not held: F, the rank, and what it lacks."""
+    free = int((~held).sum())
+    spread = np.full((len(held), free), np.nan)
+    if local is None:
+        return spread, free, np.zeros((0, len(held)))
+    local = Linearisation(local.jacobian[:, ~held], local.residual)
+    spread[~held], rank = local.spread()
+    undetermined = np.zeros((free - rank, len(held)))
+    undetermined[:, ~held] = local.undetermined()
+    return spread, rank, undetermined
 
 
 @np.errstate(all="ignore")
 def summarise(experiment: Experiment, x: Array, at_minimum: bool, idle: tuple[int, ...] = ()) -> FitSummary:
     """The usual asymptotic errors, of the parameters that are not held at a bound."""
-    fit, variables, n = experiment.problem.fit, experiment.variables, len(x)
+    fit, variables = experiment.problem.fit, experiment.variables
     assert fit
     shift, held = centred(fit, variables), np.minimum(*variables.room(x)) == 0
     inner, rows = shift.inward(x), len(fit.observed)
-    residuals, local = shift.fit.residuals(inner), replace(shift.fit, loss=None).linearise(inner)
-    spread, rank = np.zeros((n, n - held.sum())), int(n - held.sum())
-    if local:
-        spread[~held], rank = Linearisation(local.jacobian[:, ~held], local.residual).spread()
+    residuals = shift.fit.residuals(inner)
+    spread, rank, undetermined = _spread(replace(shift.fit, loss=None).linearise(inner), held)
     freedom, missing = max(rows - rank, 0), np.isnan(spread).any(axis=1)
     spread = shift.outward_matrix @ np.nan_to_num(spread)
-    spread[missing | held | np.isin(range(n), idle) | (not (at_minimum and local))] = np.nan
-    lengths = np.where(held, np.nan, np.hypot.reduce(spread, axis=1, initial=0.0))
-    errors, directions = lengths * _deviation(fit, residuals, freedom), spread / lengths[:, None]
-    correlations = np.where(np.isnan(np.outer(errors, errors)), np.nan, directions @ directions.T)
+    spread[missing | np.isin(range(len(x)), idle) | (not at_minimum)] = np.nan
+    errors, correlations = errors_and_correlations(spread, _deviation(fit, residuals, freedom))
     squares = float(residuals @ residuals)
+    rounding = _ROUNDING * float(np.linalg.norm(fit.standardised(fit.observed)))
     return FitSummary(
         standard_errors=errors,
-        correlations=np.clip(correlations, -1, 1),
+        correlations=correlations,
         held=held,
-        digits=_digits(fit, x, errors, squares),
+        digits=_digits(replace(fit, loss=None).linearise(x), x, errors, squares, rounding),
         rss=squares if fit.sigma is None else float(np.sum((residuals * fit.sigma) ** 2)),
         chi_squared=None if fit.sigma is None else squares,
         r_squared=goodness_of(shift.fit, inner).r_squared,
         rows=rows,
         degrees_of_freedom=freedom,
+        undetermined=undetermined[: len(x) * at_minimum] @ shift.outward_matrix.T,
+    )
+
+
+@np.errstate(all="ignore")
+def summarise_residuals(
+    experiment: Experiment,
+    x: Array,
+    residuals: Array,
+    jacobian: Array | None = None,
+    idle: tuple[int, ...] = (),
+) -> FitSummary:
+    """The same for residuals from code, whose data are not known. The Jacobian is that at a minimum."""
+    held, squares = np.minimum(*experiment.variables.room(x)) == 0, float(residuals @ residuals)
+    local = (
+        Linearisation(jacobian, residuals) if jacobian is not None and np.isfinite(jacobian).all() else None
+    )
+    spread, rank, undetermined = _spread(local, held)
+    spread[list(idle)] = np.nan
+    freedom = len(residuals) - rank if len(residuals) > (~held).sum() else 0
+    errors, correlations = errors_and_correlations(
+        spread, math.sqrt(squares / freedom) if freedom else math.nan
+    )
+    digits = (_PLAIN_DIGITS,) * len(x)
+    if local:
+        digits = _digits(local, x, errors, squares, _ROUNDING * float(abs(x) @ local.lengths))
+    rows = len(residuals)
+    return FitSummary(
+        errors, correlations, held, digits, squares, None, math.nan, rows, freedom, undetermined
     )
 
 
@@ -86,12 +149,12 @@ def _deviation(fit: Fit, residuals: Array, freedom: int) -> float:
     return float(np.sqrt(pulls @ pulls / freedom) / stiffness) if freedom and stiffness else math.nan
 
 
-def _digits(fit: Fit, x: Array, errors: Array, squares: float) -> tuple[int, ...]:
+def _digits(
+    local: Linearisation | None, x: Array, errors: Array, squares: float, rounding: float
+) -> tuple[int, ...]:
     """Correlated parameters need far more digits than their errors suggest, or the curve is lost."""
-    local = replace(fit, loss=None).linearise(x)
     if local is None:
         return (_ALL_DIGITS,) * len(x)
-    rounding = 1e3 * EPSILON * np.linalg.norm(fit.standardised(fit.observed))  # all that exact data leave
     unit = max(math.sqrt(_REPRODUCED * squares), rounding) * 2 / (len(x) * local.lengths)
     unit = np.fmin(unit, np.maximum(errors / 10 ** (_ERROR_DIGITS - 1), rounding / local.lengths))
     digits = np.floor(np.log10(np.abs(x))) - np.floor(np.log10(unit)) + 1

@@ -117,16 +117,17 @@ class Driver:
 
 
 def _first_step(evaluator: Evaluator, x: Array) -> tuple[Step, Array | None]:
-    """The start, and under constraints its outputs."""
+    """The start, and its outputs if they give constraints or residuals."""
     points, constraints, cost_of = x[:, None], evaluator.constraints, evaluator.problem.cost_of
-    outputs = evaluator.outputs(points) if constraints else None
+    is_fitted = evaluator.problem.residuals_of and not evaluator.noise
+    outputs = evaluator.outputs(points) if constraints or is_fitted else None
     costs = (
         evaluator.costs(points) if outputs is None else cost_of(points, outputs) if cost_of else outputs[0]
     )
     if not math.isfinite(cost := float(costs[0])):
         raise FunctionError(f"The function is {cost} at the start. Start where it has a value.")
-    if outputs is None:
-        return Step(x, cost), None
+    if outputs is None or not constraints:
+        return Step(x, cost), None if outputs is None else outputs[:, 0]
     constraints = evaluator.constraints = one_by_one(constraints, points, outputs)
     values = slacks(constraints, points, outputs)[:, 0]
     for constraint, value in zip(constraints, values, strict=True):

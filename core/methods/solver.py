@@ -27,7 +27,7 @@ class Task:
     rng: "np.random.Generator"
     report: Watch  # after each iteration; the arrays become the receiver's
     tolerance: float = 0.0  # a cost this near to the minimum's is as good
-    start_outputs: Array | None = None  # under constraints
+    start_outputs: Array | None = None  # under constraints, and where they give residuals
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,16 +48,23 @@ class Solver(Method):
         return Plan(random, experiment.runs_of(random, DEFAULT_RUNS if self.random else 1), budget, budget)
 
     def solve(self, task: Task) -> Evidence:
-        """On a fit, `auto` uses the least-squares structure."""
-        fits = self.examines and task.evaluator.problem.fit and not task.evaluator.noise
-        module = _CONSTRAINED if task.evaluator.constraints else _LEAST_SQUARES if fits else self.module
+        """On a fit, or on residuals from code, `auto` uses the least-squares structure."""
+        evaluator, module = task.evaluator, self.module
+        if evaluator.constraints:
+            module = _CONSTRAINED
+        elif self.examines and not evaluator.noise:
+            if evaluator.problem.fit:
+                module = _LEAST_SQUARES
+            elif task.start_outputs is not None:
+                module = _RESIDUALS
         solve: Callable[[Task], Evidence] = import_module(module).solve
         with np.errstate(all="ignore"):
             return solve(task)
 
 
 _CONSTRAINED = "core.methods.constrained"
-_LEAST_SQUARES = "core.methods.least_squares"
+_LEAST_SQUARES = "core.methods.least_squares.search"
+_RESIDUALS = "core.methods.least_squares.derivative_free"
 AUTO = Solver(
     "auto",
     "quasi-Newton descent that chooses δ itself: nothing to tune",

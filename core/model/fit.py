@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from core.model.arrays import Array, Rows
+from core.model.arrays import Array, Mask, Rows
 from core.model.loss import Loss
 from core.model.structure import ModelValues, Structure, ValuesAndSlopes
 
@@ -20,7 +20,7 @@ _INVOLVED = 1e-4  # a parameter's share in a direction that the data do not see,
 
 @dataclass(frozen=True)
 class Linearisation:
-    """The fit near a point, in n + 1 rows: after a small step s, the RSS is ‖jacobian·s + residual‖²."""
+    """A fit near a point: after a small step s, the RSS is ‖jacobian·s + residual‖²."""
 
     jacobian: Array
     residual: Array
@@ -30,17 +30,34 @@ class Linearisation:
         """Of the Jacobian's columns: how much each parameter moves the model."""
         return np.asarray(np.hypot.reduce(self.jacobian, axis=0))
 
+    def _singular(self) -> tuple[Array, Array, Array, Mask]:
+        """The columns' lengths; then, with those made 1, the singular values, directions, and which count."""
+        lengths, (rows, n) = np.where(self.lengths > 0, self.lengths, 1.0), self.jacobian.shape
+        padded = np.vstack([self.jacobian / lengths, np.zeros((max(n - rows, 0), n))])
+        _, singular, directions = np.linalg.svd(padded, full_matrices=False)
+        return lengths, singular, directions, singular > _RANK_TOLERANCE * singular.max(initial=0)
+
     def spread(self) -> tuple[Array, int]:
         """A matrix F with FFᵀ = (JᵀJ)⁻¹, whose row is NaN for an undetermined parameter; and J's rank."""
-        lengths = np.where(self.lengths > 0, self.lengths, 1.0)
-        _, singular, directions = np.linalg.svd(self.jacobian / lengths)
-        seen = singular > _RANK_TOLERANCE * singular.max(initial=0)
+        lengths, singular, directions, seen = self._singular()
         factor = (
             np.divide(directions.T, singular, out=np.zeros_like(directions), where=seen) / lengths[:, None]
         )
         free = np.linalg.norm(directions[~seen], axis=0) > _INVOLVED
         factor[free | ~np.isfinite(factor).all(axis=1)] = np.nan
         return factor, int(seen.sum())
+
+    def undetermined(self) -> Array:
+        """The changes that leave the residuals as they are, as rows. Each has a 1 where the others have 0."""
+        lengths, _, directions, seen = self._singular()
+        null, leads = directions[~seen], list[int]()
+        for row in range(len(null)):  # Gauss–Jordan elimination, on the first entry that is large enough
+            leads.append(lead := int(np.argmax(abs(null[row]) > abs(null[row]).max() / 3)))
+            pivot = null[row] / null[row, lead]
+            null -= np.outer(null[:, lead], pivot)
+            null[row] = pivot
+        changes = np.where(abs(null) > _INVOLVED, null, 0.0) / lengths * lengths[leads, None]
+        return np.asarray(changes[np.argsort(leads)])
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from typing import Literal
 
 from core.model.arrays import Array
 from core.model.constraints import Standing
+from core.model.fit import Linearisation
 
 Status = Literal["converged", "stalled", "oscillating", "diverged", "unfinished", "failed", "interrupted"]
 Flaw = Literal["explains-nothing", "structure", "scatter", "origin"]  # of a poor fit
@@ -78,6 +79,7 @@ class Evidence:
     random: bool = False  # whether that is random noise, and not rounding
     constraints: tuple[Standing, ...] = ()
     inconsistent: bool = False  # it is proved that no point meets them all
+    local: Linearisation | None = None  # of residuals from code; the Jacobian is NaN unless it was measured
 
 
 Settings = Mapping[str, object]  # by their option names

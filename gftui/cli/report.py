@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from core.analysis.fit_summary import summarise_result
+from core.analysis.fit_summary import has_summary, summarise_result
 from core.model.arrays import Array
 from core.model.experiment import Experiment
 from core.model.notation import counted, number, point
@@ -73,10 +73,12 @@ def fields_of(experiment: Experiment, result: Result, message: Message) -> dict[
             "violation": result.violation,
             "constraints": [each._asdict() for each in result.constraints],
         }
-    if problem.fit:
+    if has_summary(result):
         summary = summarise_result(result)
-        names = "standard_errors covariance correlations rss chi_squared r_squared rows degrees_of_freedom"
+        names = "standard_errors covariance correlations undetermined rss rows degrees_of_freedom"
+        names += " chi_squared r_squared" * bool(problem.fit)
         fields |= {name: getattr(summary, name) for name in names.split()}
+    if problem.fit:
         fields["columns"] = [problem.fit.response, *problem.fit.predictors]
         fields |= {"rows_left_out": problem.rows_left_out, "data_notes": problem.data_notes}
     return fields | {"history": {"cost_mean": problem.signed(result.mean), "cost_std": result.std}}
@@ -126,18 +128,19 @@ def summary_of(experiment: Experiment, result: Result, message: Message) -> list
     if calls and calls.last_failure and "\n" in calls.last_failure:  # the message has only its first line
         facts["failed"] = calls.last_failure
     table: list[Words] = []
-    if problem.fit:
+    if has_summary(result):
         from gftui.views.fit import parameter_table
 
         summary = summarise_result(result)
         facts.pop("end", None)
         about = {
-            "data": fits.size(summary),
+            "data": fits.size(summary, problem.fit),
             "left out": fits.left_out(problem.rows_left_out),
             "assumed": "; ".join(problem.data_notes),
             "fit": fits.quality(summary),
-            "errors": fits.weighting(problem.fit),
+            "errors": fits.about_errors(result, summary),
             "correlations": fits.strongest_correlations(problem.names, summary),
+            "undetermined": fits.undetermined(problem.names, summary),
         }
         facts |= {name: fact for name, fact in about.items() if fact}
         table = table_lines(parameter_table(problem.names, result.x, summary))

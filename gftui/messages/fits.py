@@ -9,6 +9,7 @@ from core.analysis.fit_summary import FitSummary
 from core.model.fit import Fit
 from core.model.notation import counted, exactly, number, rows_listed
 from core.model.polynomial import far_predictor
+from core.model.result import Result
 from core.model.verdict import Flaw
 
 # What is wrong, and what to try.
@@ -54,12 +55,42 @@ def quality(summary: FitSummary) -> str:
     return ", ".join(parts)
 
 
-def size(summary: FitSummary) -> str:
-    return f"{counted(summary.rows, 'row')}, {counted(summary.degrees_of_freedom, 'degree')} of freedom"
+def size(summary: FitSummary, fit: Fit | None) -> str:
+    rows = counted(summary.rows, "row" if fit else "residual")
+    return f"{rows}, {counted(summary.degrees_of_freedom, 'degree')} of freedom"
 
 
-def weighting(fit: Fit) -> str:
-    """Nothing, for plain least squares."""
+def about_errors(result: Result, summary: FitSummary) -> str:
+    """What the standard errors rest on, or why there are none. Nothing, for plain least squares."""
+    if fit := result.experiment.problem.fit:
+        return _weighting(fit)
+    if not summary.degrees_of_freedom:
+        variables = counted(int((~summary.held).sum()), "variable")
+        return f"none, as that takes more residuals than variables: here {summary.rows:,} for {variables}"
+    evidence = result.verdict.evidence
+    if (
+        result.status == "converged"
+        and evidence
+        and evidence.local
+        and np.isnan(evidence.local.jacobian).any()
+    ):
+        return "none, as the residuals are not smooth here"
+    return ""
+
+
+def undetermined(names: tuple[str, ...], summary: FitSummary) -> str:
+    """Small changes that the data do not see."""
+    changes = [
+        " with ".join(f"Δ{names[i]} = {number(change[i], 3)}" for i in np.flatnonzero(change))
+        if np.count_nonzero(change) > 1
+        else names[np.argmax(abs(change))]
+        for change in summary.undetermined[:_MOST_CORRELATIONS]
+    ]
+    more = "; …" * (len(summary.undetermined) > len(changes))
+    return f"no residual changes along {'; or '.join(changes)}{more}" if changes else ""
+
+
+def _weighting(fit: Fit) -> str:
     if fit.loss:
         unit = "" if fit.sigma is None else " error bars"
         return f"{fit.loss.name} loss, for residuals that scatter by {number(fit.loss.deviation)}{unit}"

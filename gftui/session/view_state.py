@@ -35,7 +35,7 @@ VIEWS = {
     "race": View("9", "all the methods at once"),
     "rules": View("0", "all the step rules at once"),
     "auto": View("h", "the history of the δ that method auto chooses"),
-    "fit": View("w", "a model drawn with its data, and the residuals"),
+    "fit": View("w", "a fit's residuals and parameters, and its model"),
 }
 ABOUT_DERIVATIVE = ("slope", "convergence", "jacobian", "hessian", "smoothed", "directions")  # no descent
 

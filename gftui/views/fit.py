@@ -1,23 +1,28 @@
-"""A model with its data, and what is left over."""
+"""A model with its data and what is left over, or the residuals that code gives."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from core.analysis.fit_summary import FitSummary, summarise, summarise_result
+from core.analysis.fit_summary import FitSummary, summarise, summarise_residuals, summarise_result
+from core.evaluation.evaluator import Evaluator
 from core.model.arrays import Array
 from core.model.errors import InputError
 from core.model.fit import Fit
 from core.model.notation import counted
 from gftui.jobs import shared as jobs
 from gftui.jobs.job import Job, JobRunner
-from gftui.messages.fits import quality
+from gftui.messages.fits import about_errors, quality, undetermined
 from gftui.plot.sheet import Axis, Curve, Guide, Ink, Plot, Sheet, Table
 from gftui.plot.table import Precise
 from gftui.session.view_state import Span, ViewState
 from gftui.views.common import focus, pins
 
 _ERROR_DIGITS = 3
+_ZERO = Guide("", "y", 0, Ink.FAINT)
+_NEEDS_RESIDUALS = (
+    'This view needs a model and data, as in gftui "y ~ a*exp(-b*x)" --data FILE, or residuals from code.'
+)
 
 
 def _fitted(fit: Fit, parameters: Array, summary: FitSummary, span: Span | None) -> Sheet:
@@ -34,9 +39,8 @@ def _fitted(fit: Fit, parameters: Array, summary: FitSummary, span: Span | None)
         model = Curve("a perfect fit", ends, ends)
     data = Curve("data", x, fit.observed, Ink.SECOND, "points")
     residuals = Curve("residuals", x, fit.observed - predicted, Ink.SECOND, "points", labelled=False)
-    zero = Guide("", "y", 0, Ink.FAINT)
     above = Plot(f"{fit.response} by {name}", Axis(name), Axis(fit.response), (data, model))
-    below = Plot("residuals", Axis(name), Axis("data − model"), (residuals,), guides=(zero,))
+    below = Plot("residuals", Axis(name), Axis("data − model"), (residuals,), guides=(_ZERO,))
     note = f"{counted(summary.rows, 'row')}: {quality(summary)}."
     return Sheet((above, below), note, parameter_table(fit.parameters, parameters, summary))
 
@@ -64,10 +68,41 @@ def _with_pins(plot: Plot, fit: Fit, state: ViewState, runner: JobRunner) -> Plo
     return replace(plot, curves=(*data, model))
 
 
+def _of_code(state: ViewState, runner: JobRunner) -> Sheet:
+    """The residuals in their order. Those at the end of `auto` are known; any others take one call."""
+    experiment, problem = state.experiment, state.experiment.problem
+    result = runner.get(jobs.run(experiment), whole=True)
+    if not (residuals_of := problem.residuals_of):
+        raise InputError(_NEEDS_RESIDUALS)
+    x, evidence = result.x if state.cursor is None else focus(state, runner)[0], result.verdict.evidence
+
+    def call(_: object) -> Array:
+        return residuals_of(x[:, None], Evaluator(experiment, noisy=False).outputs(x[:, None]))[:, 0]
+
+    if evidence and evidence.local and np.array_equal(x, result.x):
+        residuals, summary = evidence.local.residual, summarise_result(result)
+    else:
+        residuals = runner.get(Job(("residuals", problem, x.tobytes()), call, problem, calls=1))
+        summary = summarise_residuals(experiment, x, residuals)
+    curve = Curve(
+        "residuals", np.arange(1.0, len(residuals) + 1), residuals, Ink.SECOND, "points", labelled=False
+    )
+    plot = Plot("residuals", Axis("number", whole=True), Axis("residual"), (curve,), guides=(_ZERO,))
+    notes = {
+        counted(summary.rows, "residual"): quality(summary),
+        "Standard errors": about_errors(result, summary),
+        "Undetermined": undetermined(problem.names, summary),
+    }
+    note = " ".join(f"{name}: {text}." for name, text in notes.items() if text)
+    return Sheet((plot,), note, parameter_table(problem.names, x, summary))
+
+
 def draw(state: ViewState, runner: JobRunner) -> Sheet:
     problem, fit = state.experiment.problem, state.experiment.problem.fit
+    if fit is None and not problem.costly:
+        raise InputError(_NEEDS_RESIDUALS)
     if fit is None:
-        raise InputError('This view needs a model and data, as in gftui "y ~ a*exp(-b*x)" --data FILE.')
+        return _of_code(state, runner)
     experiment, result = state.experiment, runner.get(jobs.run(state.experiment))
     x = result.x if state.cursor is None else focus(state, runner)[0]
     reason = result.verdict.reason if np.array_equal(x, result.x) else None

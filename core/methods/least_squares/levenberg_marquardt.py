@@ -12,6 +12,7 @@ import numpy as np
 
 from core.evaluation.evaluator import Evaluator
 from core.methods.least_squares.coordinates import Coordinates
+from core.methods.least_squares.step import damped_step
 from core.model.arrays import EPSILON, Array
 from core.model.fit import Fit, Linearisation
 from core.model.verdict import Evidence
@@ -20,7 +21,6 @@ FIRST_DAMPING = 1e-3  # Marquardt's own choice
 _SETTLED = 1e-10  # the share of the RSS that a Gauss–Newton step may still promise at a minimum
 _VISIBLE = 1e-8  # the share by which the RSS must rise along a parameter that matters
 _VISIBLE_ROUNDINGS = 1e4  # and the multiple of its rounding
-_RANK_TOLERANCE = 1e-13  # of the largest singular value, once the columns have length 1
 _NO_DAMPING, _HOPELESS_DAMPING = EPSILON**2, 1e100
 _LEAST_DAMPING_TO_RAISE = 1e-20  # lower ones would take many refused steps to have any effect
 
@@ -47,24 +47,6 @@ class FitPoint:
         return float(noise * (2 * np.sqrt(self.rss) + noise))
 
 
-def _bounded_solution(matrix: Array, target: Array, lower: Array, upper: Array) -> Array:
-    """The s between the limits that minimises ‖matrix·s − target‖."""
-    lengths = np.hypot.reduce(matrix, axis=0)
-    lengths = np.where((lengths > 0) & np.isfinite(lengths), lengths, 1.0)
-    matrix, lower, upper = np.nan_to_num(matrix / lengths), lower * lengths, upper * lengths
-    free = lower < upper
-    step = np.zeros(len(lengths))
-    step[free] = np.linalg.lstsq(matrix[:, free], target, rcond=_RANK_TOLERANCE)[0]
-    if np.any((step < lower) | (step > upper)):
-        from scipy.optimize import lsq_linear
-
-        size = float(np.hypot.reduce(target))  # its tolerance is absolute
-        limits = lower[free] / size, upper[free] / size
-        if np.all(limits[0] < limits[1]):
-            step[free] = size * lsq_linear(matrix[:, free], target / size, limits, method="bvls", tol=1e-14).x
-    return np.asarray(step / lengths)
-
-
 class LevenbergMarquardt:
     def __init__(self, fit: Fit, evaluator: Evaluator) -> None:
         self.fit, self.evaluator, self.variables = fit, evaluator, evaluator.variables
@@ -81,13 +63,7 @@ class LevenbergMarquardt:
         return FitPoint(self.fit, x, cost if np.isfinite(cost) and np.isfinite(x).all() else np.inf)
 
     def step(self, x: Array, local: Linearisation, damping: Array) -> tuple[Array, float]:
-        """A Gauss–Newton step, and the fall in RSS it promises. Infinite damping holds a parameter."""
-        held = np.isinf(damping)
-        lower, upper = (np.where(held, 0.0, limit - x) for limit in self.variables.limits(x))
-        matrix = np.vstack([local.jacobian, np.diag(np.where(held, 0.0, damping))])
-        step = _bounded_solution(matrix, np.append(-local.residual, np.zeros(len(damping))), lower, upper)
-        change = local.jacobian @ step
-        return step, float(-change @ (2 * local.residual + change))
+        return damped_step(local, damping, self.variables.lower - x, self.variables.upper - x)
 
     def projected(self, point: FitPoint) -> FitPoint:
         """The point with its linear parameters at their best."""

@@ -1,0 +1,58 @@
+"""Least squares on code: Levenberg–Marquardt on a Jacobian that is learnt from the calls.
+
+`trust_region` descends on the `interpolation` of recent calls. Where it comes to rest, `examination` takes
+a `survey` by central differences, and either finds a way on or gathers the evidence of a minimum. `noise`
+sets the length of every probe. What no smooth model describes, such as a kink or the edge of a failing
+region, is left to the search that `auto` makes on a plain cost. docs/least-squares.md has more.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from core.methods import quasi_newton
+from core.methods.least_squares.derivative_free.examination import Examination, Outcome
+from core.methods.least_squares.derivative_free.state import FitState
+from core.methods.least_squares.derivative_free.trust_region import TrustRegion
+from core.methods.solver import Task
+from core.model.errors import OutOfBudget
+from core.model.verdict import Evidence
+
+_NEAR_ZERO = 3  # times its noise: a sum of squares that has nowhere lower to go
+_NEW_BASIN = 0.9  # of the cost: a plain search that gets below this may have left the rough part behind
+
+
+def solve(task: Task) -> Evidence:
+    state = FitState(task)
+    if not state.n:
+        return replace(state.evidence(), finished=True, stationary=True)
+    if evidence := _fit(state):
+        return evidence
+    plain = quasi_newton.solve(replace(task, start=state.whole(state.x), start_cost=state.centre.cost))
+    if state.random and plain.cost > _NEAR_ZERO * plain.noise:  # noise hides the way down a sharp ridge
+        plain = replace(plain, stationary=False)
+    with suppress(OutOfBudget):
+        if (
+            not plain.unbounded
+            and np.isfinite(outputs := task.evaluator.outputs(plain.x[:, None])[:, 0]).all()
+        ):
+            there = FitState(replace(task, start=plain.x, start_cost=plain.cost, start_outputs=outputs))
+            plain = replace(plain, local=there.evidence().local)
+            if plain.cost < _NEW_BASIN * state.cost and not (plain.walled or plain.singular):
+                again = _fit(there)  # for the standard errors
+                return again if again and again.finished else plain
+    return plain
+
+
+def _fit(state: FitState) -> Evidence | None:
+    """None if it ends where the residuals are not smooth."""
+    descent, examination = TrustRegion(state), Examination(state)
+    try:
+        while True:
+            descent.run()
+            found = examination.run()
+            if found is not Outcome.GO_ON:
+                return found if isinstance(found, Evidence) else None
+    except OutOfBudget:
+        return state.evidence()

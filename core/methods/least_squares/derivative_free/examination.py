@@ -1,0 +1,209 @@
+"""Where the descent has come to rest: a way on, or else the evidence of a minimum.
+
+A minimum needs a cost that rises both ways along every direction of a survey's model, a Newton step that
+promises nothing, and a model that has predicted calls that it was not made from.
+"""
+
+import math
+from dataclasses import replace
+from enum import Enum, auto
+
+import numpy as np
+
+from core.methods.least_squares.derivative_free.rank import Unseen, truncated, unseen
+from core.methods.least_squares.derivative_free.state import FitState
+from core.methods.least_squares.derivative_free.survey import Survey, Unusable
+from core.model.arrays import Array, Mask
+from core.model.verdict import Evidence
+
+_SETTLED = 1e-8  # the share of the cost that a Newton step may still promise at a minimum
+_USUAL_PROBE, _LONGEST_PROBE = 1e-3, 0.3  # limits on a survey's probes, in units of the sizes
+_PROBE_NOISES = 2.0  # times ∛(noise/curvature), which balances the two errors of a central difference
+_LONGEST_STRAIGHT_PROBE = 3.0  # where the residuals show no bend
+_LENGTHENING, _SHORTENING = 20, 4
+_MOST_CURVATURE = 30  # times the slopes; a model that has more has met noise or a kink
+_TWINS = 4  # calls from which random noise is measured for a verdict
+_MORE_REPEATS, _MOST_REPEATS = 4, 16
+_MOST_DOUBTS = 2  # surveys at one cost whose model fails, before the residuals are taken not to be smooth
+_MOST_SURVEYS = 12  # at one cost
+_PROGRESS = 1e-4  # the share of the cost by which it must fall for those counts to start again
+_CHANCE = 3  # standard deviations
+_STRIDES = 4.0 ** np.arange(6)  # in probes: along a direction that curves down, or is level
+_ACROSS = np.array([1.0, 10.0, 100.0])  # in extents: where to look for the end of a plateau
+_BACK = np.array([0.5, 0.9, 0.99, 1.0])  # and shares of the way back to the start, and to 0
+
+
+class Outcome(Enum):
+    GO_ON = auto()  # descend again
+    AGAIN = auto()  # with other probes
+    NOT_SMOOTH = auto()
+
+
+class Examination:
+    def __init__(self, state: FitState) -> None:
+        self.state, self.level = state, math.inf
+        self._begin()
+
+    def _begin(self) -> None:
+        self.longest: float | None = None  # of the probes, once their usual length has not served
+        self.repeats, self.surveys, self.doubts = 1, 0, 0
+        self.was_flat = self.has_scanned = False
+
+    def _probe_length(self) -> float:
+        state = self.state
+        curvature = min(state.curvature, _MOST_CURVATURE * float(np.linalg.norm(state.jacobian * state.size)))
+        balanced = _PROBE_NOISES * (state.total_noise / (curvature or state.curvature)) ** (1 / 3)
+        return self.longest or min(max(balanced, _USUAL_PROBE), _LONGEST_PROBE)
+
+    @property
+    def tolerance(self) -> float:
+        return max(_SETTLED * self.state.cost, self.state.cost_noise, self.state.task.tolerance)
+
+    def run(self) -> Evidence | Outcome:
+        state = self.state
+        if state.cost < (1 - _PROGRESS) * self.level - _CHANCE * state.cost_noise:
+            self.level = state.cost
+            self._begin()
+        state.rescale()
+        if not state.random:
+            state.update_noise(strictly=True)
+        while self.surveys < _MOST_SURVEYS:
+            self.surveys += 1
+            if state.random and not state.is_exact and state.centre.repeats < _TWINS * self.repeats:
+                state.repeat(_TWINS * self.repeats)
+            state.settle()
+            try:
+                found = self._judge(Survey(state, self._probe_length(), self.repeats))
+            except Unusable:
+                found = self._doubt(may_be_rough=False)
+            if found is not Outcome.AGAIN:
+                return found
+        return Outcome.NOT_SMOOTH
+
+    def _judge(self, survey: Survey) -> Evidence | Outcome:
+        state = self.state
+        state.jacobian = survey.jacobian
+        free = ~self._held(survey)
+        if state.has_vanished:
+            return self._conclude(survey, free, _Model(survey, free, level=True))
+        # The mixed terms cost many calls, so a clear way down is taken without them.
+        model = _Model(survey, free)
+        if model.promised > _CHANCE * self.tolerance and self._moves(model.step[None]):
+            return Outcome.GO_ON
+        if model.flat.involved.any() and not (model.curves_down or self.doubts):
+            self.was_flat = True
+            if not state.is_noisy and self._leaves_plateau(model.flat.idle):
+                return Outcome.GO_ON
+            if self._looks_harder(survey):
+                return Outcome.AGAIN
+        predicts = survey.complete(free)
+        model = _Model(survey, free)
+        # Probes that were lengthened on level ground need not fit a quadratic, and will support no claim.
+        level = self.was_flat and model.flat.involved.any()
+        if not (predicts or level):
+            return self._doubt()
+        if len(ways := model.ways_down) and self._moves(np.vstack([_STRIDES[:, None] * way for way in ways])):
+            return Outcome.GO_ON
+        promising = model.promised > self.tolerance
+        if promising and self._moves(model.step * [[1], [1 / 4]]):
+            return Outcome.GO_ON
+        if not level and (promising or model.curves_down or survey.has_kink(free)):
+            return self._doubt()
+        return self._conclude(survey, free, model)
+
+    def _held(self, survey: Survey) -> Mask:
+        """The directions that lead clearly uphill, from a bound that is too near to gain by reaching."""
+        room = np.minimum(*self.state.variables.room(self.state.x)) / abs(survey.basis.diagonal())
+        uphill = survey.gradient > survey.slope_errors
+        return np.asarray(survey.one_sided & uphill & (2 * survey.gradient * room <= self.tolerance))
+
+    def _moves(self, steps: Array) -> bool:
+        """To the lowest end of these steps, if that is lower."""
+        state = self.state
+        best = min(state.calls(state.x + steps, self.repeats), key=lambda call: call.cost)
+        needed = max(self.tolerance / _CHANCE, _CHANCE * state.cost_noise * (len(steps) > 2))
+        if lower := best.cost < state.cost - needed:
+            state.remember([best])
+            state.move(best)
+        return lower
+
+    def _doubt(self, may_be_rough: bool = True) -> Outcome:
+        """The model has failed: for noise that was not known, for probes that were too long, or at a kink."""
+        if may_be_rough and not (self.doubts or self.state.random) and self.state.find_roughness():
+            return Outcome.GO_ON
+        self.doubts += 1
+        self.longest = self._probe_length() / _SHORTENING
+        self.repeats = min(self.repeats * _MORE_REPEATS, _MOST_REPEATS) if self.state.random else 1
+        return Outcome.AGAIN if self.doubts <= _MOST_DOUBTS else Outcome.NOT_SMOOTH
+
+    def _conclude(self, survey: Survey, free: Mask, model: "_Model") -> Evidence | Outcome:
+        state, flat = self.state, model.flat
+        # Fewer equations than variables have many solutions, and any one of them will do.
+        solved = state.has_vanished and state.m <= state.n
+        if solved and state.m < state.n:
+            flat = unseen(
+                np.vstack([survey.differences, survey.bends])[:, free],
+                survey.noises[free],
+                survey.basis[:, free],
+            )
+        if (flat.idle if solved else flat.involved).any():
+            if (
+                self.doubts and not self.was_flat
+            ):  # these probes were shortened, and may be too short to show anything
+                return Outcome.NOT_SMOOTH
+            if not self.doubts and self._looks_harder(survey):
+                return Outcome.AGAIN
+            if not state.has_vanished and self._leaves_plateau(flat.idle):
+                return Outcome.GO_ON
+        null = unseen(survey.differences[:, free], survey.errors[free], survey.basis[:, free])
+        indices = np.flatnonzero(state.free)
+        return replace(
+            state.evidence(truncated(survey.jacobian, null)),
+            finished=True,
+            stationary=True,
+            idle=tuple(indices[flat.idle].tolist()),
+            undetermined=() if solved else tuple(indices[flat.involved].tolist()),
+        )
+
+    def _looks_harder(self, survey: Survey) -> bool:
+        """At a direction that seems level: with longer probes, or else with repeats. False if it cannot."""
+        length, limit = (
+            self._probe_length(),
+            _LONGEST_STRAIGHT_PROBE if survey.is_straight else _LONGEST_PROBE,
+        )
+        if survey.is_cut and length < limit:
+            self.longest = min(_LENGTHENING * length, _LONGEST_PROBE if length < _LONGEST_PROBE else limit)
+            return True
+        affordable = self.state.evaluator.left > 2 * _MORE_REPEATS * len(survey.calls)
+        if averages := self.state.random and self.repeats == 1 and affordable:
+            self.repeats = _MORE_REPEATS
+        return averages
+
+    def _leaves_plateau(self, idle: Mask) -> bool:
+        if self.has_scanned or not idle.any():
+            return False
+        state, self.has_scanned = self.state, True
+        start, across = state.task.start[state.free], np.outer(_ACROSS, state.extent)
+        moves = np.vstack([np.outer(_BACK, start - state.x), np.outer(_BACK, -state.x), across, -across])
+        steps = np.vstack([moves * axis for axis in np.eye(state.n)[idle]])
+        return self._moves(np.unique(steps[steps.any(axis=1)], axis=0))
+
+
+class _Model:
+    """A survey's quadratic along its own axes, in units in which a curvature of 1 is the least that shows."""
+
+    def __init__(self, survey: Survey, free: Mask, level: bool = False) -> None:
+        errors = np.sqrt(survey.curvature_errors[free])
+        curvatures, axes = np.linalg.eigh(survey.hessian[np.ix_(free, free)] / np.outer(errors, errors))
+        slopes = survey.gradient[free] / errors @ axes * (not level)
+        directions, clear = survey.basis[:, free] / errors @ axes, curvatures > 1
+        probe = 1 / np.linalg.norm(axes / errors[:, None], axis=0)  # how far the survey went along each
+        self.step: Array = directions[:, clear] @ (-slopes / curvatures)[clear]
+        self.promised = float((slopes**2 / curvatures)[clear].sum())
+        self.curves_down = bool((curvatures < -1).any())
+        # On a plateau that is neared for ever, the cost curves up, but goes on falling to one side.
+        rises = curvatures - 2 * abs(slopes) / probe > 1
+        sloping = ~rises & ((curvatures < -1) | (2 * abs(slopes) / probe > 1))
+        self.ways_down: Array = (directions * np.where(slopes > 0, -probe, probe)).T[sloping][:2]
+        roots = np.sqrt(np.where(rises, curvatures, 0.0))
+        self.flat: Unseen = unseen((axes * roots).T * errors, errors, survey.basis[:, free])

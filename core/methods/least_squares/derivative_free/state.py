@@ -1,0 +1,267 @@
+"""What a fit of code knows: its point, the recent calls, their model, and the noise."""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from core.methods.least_squares.derivative_free.interpolation import Interpolation
+from core.methods.least_squares.derivative_free.noise import (
+    LINE,
+    MeasuredNoise,
+    PrintedDigits,
+    noise_on_line,
+)
+from core.methods.solver import Task
+from core.model.arrays import EPSILON, Array
+from core.model.fit import Linearisation
+from core.model.result import Step
+from core.model.variables import within_room
+from core.model.verdict import Evidence
+
+_CALLS_PER_VARIABLE, _MORE_CALLS = 5, 6  # that the model rests on: a few Jacobians and the steps between
+_MOST_SPARE_CALLS = 200  # beyond one Jacobian's, since the model's time grows as their cube
+_TWIN = 256 * EPSILON  # relative: a call this near differs only by noise, even by noise that is a hash of x
+_ARITHMETIC = 2 * EPSILON  # the rounding of a residual, relative to its terms
+_LOUD = 2e3  # times that: noise which is more than arithmetic
+_VANISHED = 32  # times that: residuals which are as good as 0
+_MOST_EFFECT = (
+    100  # times the first residuals: a variable that does more, such as a date, is far from its origin
+)
+_CHANCE = 3  # standard deviations
+_LINES = (1.3e-3, 1.1e-2, 0.07)  # of the sizes: an adaptive solver's jumps may be this far apart
+_NEWS = 3  # times the known noise: a measurement that changes the picture
+_TINY = 1e-150
+
+
+class Call(NamedTuple):
+    x: Array
+    outputs: Array
+    residual: Array
+    cost: float  # infinite if it failed
+    repeats: int = 1  # of which it is the mean
+
+
+class FitState:
+    """Points hold only the variables that the bounds leave free, and are rows."""
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.evaluator, problem = task, task.evaluator, task.evaluator.problem
+        assert problem.residuals_of and task.start_outputs is not None
+        self._residuals_of = problem.residuals_of
+        self.free = self.evaluator.variables.lower < self.evaluator.variables.upper
+        self.variables, self.n = self.evaluator.variables.subset(self.free), int(self.free.sum())
+        spare = min((_CALLS_PER_VARIABLE - 1) * self.n + _MORE_CALLS, _MOST_SPARE_CALLS)
+        self.recent = deque[Call](maxlen=self.n + spare)
+        start = task.start[self.free]
+        self.centre = self._made(start[None], task.start_outputs[:, None])[0]
+        self.residual = self.centre.residual  # at x, as the model has it, which is with less noise
+        self.m = len(self.residual)
+        # Each variable's rough size at the start, and the unit in which it is now stepped.
+        width = self.variables.upper - self.variables.lower
+        self.extent = self.size = np.minimum(np.where(start != 0, abs(start), 1.0), width)
+        self.jacobian = np.zeros((self.m, self.n))  # by the variables themselves, and not in those units
+        self.curvature = math.sqrt(self.cost) or 1.0  # of the residuals, in those units
+        self.digits, self.measured = PrintedDigits(), MeasuredNoise(self.m)
+        self.random = False  # whether calls at one point differ
+        self.stepped = False  # whether the residuals stay exactly the same over a tiny move
+        self.delta: Array | None = None
+        self._refresh_noise()
+
+    @property
+    def x(self) -> Array:
+        return self.centre.x
+
+    @property
+    def cost(self) -> float:
+        return float(self.residual @ self.residual)
+
+    def whole(self, points: Array) -> Array:
+        """With the fixed variables put back."""
+        if self.n == len(self.free):
+            return points.copy()
+        whole = np.tile(self.task.start, (*points.shape[:-1], 1))
+        whole[..., self.free] = points
+        return whole
+
+    def calls(self, points: Array, repeats: int = 1) -> list[Call]:
+        """One batch. Points beyond the bounds are moved onto them."""
+        points = self.variables.clip(points.T).T
+        if repeats == 1:
+            return self._made(points, self.evaluator.outputs(self.whole(points).T))
+        outputs = self.evaluator.outputs(self.whole(points).repeat(repeats, axis=0).T)
+        outputs = outputs.reshape(-1, len(points), repeats)
+        return self._made(points, np.nansum(outputs, axis=2) / np.isfinite(outputs).sum(axis=2), repeats)
+
+    def call(self, x: Array, repeats: int = 1) -> Call:
+        return self.calls(x[None], repeats)[0]
+
+    def _made(self, points: Array, outputs: Array, repeats: int = 1) -> list[Call]:
+        residuals = self._residuals_of(self.whole(points).T, outputs).T
+        costs = np.einsum("ki,ki->k", residuals, residuals).tolist()
+        return [
+            Call(x, output, residual, cost if cost < math.inf else math.inf, repeats)
+            for x, output, residual, cost in zip(points, outputs.T, residuals, costs, strict=True)
+        ]
+
+    def remember(self, calls: list[Call]) -> None:
+        self.recent.extend(call for call in calls if call.cost < math.inf)
+
+    def move(self, call: Call) -> None:
+        self._centre_on(call)
+        delta = None
+        if self.delta is not None:
+            delta = np.full(len(self.free), np.nan)
+            delta[self.free] = self.delta
+        self.task.report(Step(self.whole(call.x), call.cost, delta))
+
+    def _centre_on(self, call: Call) -> None:
+        if not any(other is self.centre for other in self.recent) and self.recent:
+            self.recent.append(self.centre)
+        self.centre, self.residual = call, call.residual
+        self._refresh_noise()
+
+    def settle(self) -> None:
+        """Go by the calls at x itself, and not by the model."""
+        self._centre_on(self.centre)
+
+    def rescale(self, evenly: bool = True) -> None:
+        """A variable is stepped in units of its extent, or less if it moves the residuals more than most."""
+        extent = np.maximum(self.extent, np.minimum(abs(self.x), self.variables.upper - self.variables.lower))
+        effects = Linearisation(self.jacobian, self.residual).lengths * extent
+        if len(seen := np.sort(effects[effects > 0])):
+            usual = (seen[len(seen) // 2] + seen[(len(seen) - 1) // 2]) / 2
+            most = _MOST_EFFECT * math.sqrt(self.task.start_cost) or usual
+            self.size = extent * np.minimum((min(usual, most) if evenly else most) / effects, 1.0)
+
+    def interpolate(self) -> Interpolation:
+        calls = [self.centre, *(call for call in self.recent if call is not self.centre)]
+        points, _, residuals, costs, repeats = zip(*calls, strict=True)
+        growth = self.measured.growth(np.sqrt(costs))
+        noises = np.maximum(self.measured.total * growth / np.sqrt(repeats), self._rounding)
+        offsets = (np.array(points) - self.x) / self.size
+        model = Interpolation(offsets, np.array(residuals), noises, self.curvature)
+        if math.isfinite(model.curvature):
+            self.residual, self.jacobian = model.residual, model.jacobian / self.size
+            self.curvature = max(model.curvature, self._rounding, _TINY)
+        return model
+
+    def _refresh_noise(self) -> None:
+        """`noise` has a standard deviation for each residual at x."""
+        terms = abs(self.residual) + abs(self.jacobian) @ np.maximum(abs(self.x), self.size)
+        rounding = _ARITHMETIC * terms
+        self._arithmetic = math.sqrt(rounding @ rounding)
+        if (printed := self.digits.rounding(self.centre.outputs)) is not None:
+            rounding = np.fmax(rounding, self._passed_on(printed))
+        self._rounding = math.sqrt(rounding @ rounding)
+        growth = self.measured.growth(math.sqrt(self.centre.cost))
+        self.noise = np.maximum(rounding, self.measured.deviations * growth)
+        self.total_noise = math.sqrt(self.noise @ self.noise)
+        squares = self.noise * self.noise
+        self.cost_noise = math.sqrt(squares @ (4 * self.residual * self.residual + 2 * squares))
+
+    def _passed_on(self, errors: Array) -> Array:
+        """From the outputs to the residuals, at no call. With two sets of signs, errors seldom cancel."""
+        signs = np.ones((len(errors), 2))
+        signs[::2, 1] = -1
+        outputs = self.centre.outputs[:, None] + signs * errors[:, None]
+        moved = self._residuals_of(self.whole(self.x)[:, None].repeat(2, axis=1), outputs)
+        return np.asarray(abs(moved - self.centre.residual[:, None]).max(axis=1))
+
+    def read_digits(self, calls: list[Call]) -> None:
+        if worked := [call.outputs for call in calls if call.cost < math.inf]:
+            self.digits.read(np.array([self.centre.outputs, *worked]).T)
+        self._refresh_noise()
+
+    @property
+    def is_noisy(self) -> bool:
+        return self.total_noise > _LOUD * self._arithmetic
+
+    @property
+    def is_exact(self) -> bool:
+        return self.cost <= max((_VANISHED * self._arithmetic) ** 2, self.task.tolerance)
+
+    @property
+    def has_vanished(self) -> bool:
+        """Whether the residuals cannot be told from 0, below which no sum of squares goes."""
+        squares = self.noise * self.noise / self.centre.repeats
+        chance = squares.sum() + _CHANCE * math.sqrt(2 * squares @ squares)
+        return self.is_exact or self.cost <= max(chance, self.cost_noise)
+
+    def repeat(self, count: int) -> None:
+        """Measure the noise from more calls at x, and average them."""
+        offsets = (
+            (EPSILON if self.random else _TWIN)
+            * np.maximum(abs(self.x), self.size)
+            * np.arange(1, count + 1)[:, None]
+        )
+        twins = self.calls(self.x + within_room(offsets, *self.variables.room(self.x)))
+        worked = [twin for twin in twins if twin.cost < math.inf]
+        if len(worked) < 2 or self.centre.repeats == 1:
+            worked.append(self.centre)
+        if len(worked) < 2:
+            return
+        residuals = np.array([call.residual for call in worked])
+        deviations = (residuals - residuals[0]).std(axis=0, ddof=1)
+        self.measured.record(deviations, math.sqrt(self.centre.cost), len(worked) - 1)
+        mean = self._made(
+            self.x[None], np.mean([call.outputs for call in worked], axis=0)[:, None], len(worked)
+        )
+        self.recent = deque((call for call in self.recent if call is not self.centre), self.recent.maxlen)
+        self.centre, self.residual = mean[0], mean[0].residual
+        self._refresh_noise()
+
+    def classify_noise(self) -> None:
+        """Once the Jacobian shows how large the rounding of doubles is, which needs no measuring."""
+        self._refresh_noise()
+        self.random = self.measured.total > _LOUD * self._arithmetic
+        self.stepped = self.measured.level > 0 and not self.measured.total
+        if not self.random:
+            self.measured = MeasuredNoise(self.m)
+            self._refresh_noise()
+        if self.stepped and not self.is_noisy:  # rounded, and then data taken off, which hides the digits
+            self.find_roughness()
+
+    def update_noise(self, strictly: bool = False) -> None:
+        """Measure it again, if the residuals have since changed much."""
+        if not self.measured.total or self.measured.covers(math.sqrt(self.centre.cost), strictly):
+            return
+        if self.random:
+            self.repeat(1)
+        elif not self.find_roughness(known=self._rounding):
+            self.measured = MeasuredNoise(self.m)
+            self._refresh_noise()
+
+    def find_roughness(self, lines: int = len(_LINES), known: float | None = None) -> bool:
+        """Look for noise that repeated calls do not show, as from an ODE solver. True if there is news."""
+        least = _NEWS * (self.total_noise if known is None else known)
+        direction = self.size * self.task.rng.uniform(0.5, 1, self.n) * self.task.rng.choice([-1, 1], self.n)
+        for length in _LINES[:lines]:
+            found = self._noise_along(length * direction, least)
+            # A lone kink or jump crosses only one of two opposite lines. Stairs are everywhere.
+            if found is not None and not (self.stepped and least <= _NEWS * self._rounding):
+                other = self._noise_along(-length * direction, least)
+                found = other if other is None or other @ other < found @ found else found
+            if found is not None:
+                unmoved = found.max() * self.stepped  # a residual may have stayed on one stair
+                self.measured.record(np.where(found > 0, found, unmoved), math.sqrt(self.centre.cost))
+                self.curvature = float(np.linalg.norm(self.jacobian * self.size)) or 1.0
+                self._refresh_noise()
+                return True
+        return False
+
+    def _noise_along(self, step: Array, least: float) -> Array | None:
+        calls = self.calls(self.x + LINE[:, None] * within_room(step, *self.variables.room(self.x)))
+        worked = np.array([call.cost < math.inf for call in calls])
+        found = noise_on_line(LINE[worked], np.array([call.residual for call in calls])[worked])
+        return found if found is not None and np.linalg.norm(found) > least else None
+
+    def evidence(self, jacobian: Array | None = None) -> Evidence:
+        """`jacobian` is given where it has been measured well enough for standard errors."""
+        whole = np.full((self.m, len(self.free)), np.nan)
+        if jacobian is not None:
+            whole[:, self.free], whole[:, ~self.free] = jacobian, 0.0
+        noise = self.cost_noise if self.is_noisy else 0.0
+        local = Linearisation(whole, self.centre.residual)
+        return Evidence(self.whole(self.x), self.centre.cost, noise=noise, random=self.random, local=local)
