@@ -63,7 +63,7 @@ class Solver(Method):
 
 
 _CONSTRAINED = "core.methods.constrained"
-_LEAST_SQUARES = "core.methods.least_squares.search"
+_LEAST_SQUARES = "core.methods.least_squares"
 _RESIDUALS = "core.methods.least_squares.derivative_free"
 AUTO = Solver(
     "auto",

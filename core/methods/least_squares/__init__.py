@@ -8,3 +8,7 @@ One call is one evaluation of the residuals, on all rows or on a sample, with or
 
 `derivative_free` fits residuals that come from code, and takes the same `step`.
 """
+
+from core.methods.least_squares.search import solve
+
+__all__ = ["solve"]
