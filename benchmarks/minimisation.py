@@ -11,6 +11,7 @@ import zlib
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -37,8 +38,7 @@ class Observed:
     def __call__(self, x: Array) -> float:
         if len(self.values) == self.case.budget:
             raise OutOfBudget
-        value = self.case.f(x)
-        value += self.noise.deviation(value) * self.draws[len(self.values)]
+        value = self.noise.observed(self.case.f(x), self.draws[len(self.values)])
         if not value < HUGE:
             value = HUGE
         self.values.append(value)
@@ -73,7 +73,7 @@ def can_descend(case: Case, noise: Noise, x: Array) -> bool:
             raise FoundLower
         return found
 
-    origin, most = np.zeros(len(x)), 2 * case.budget
+    origin, most = np.zeros(len(x)), 200 * (len(x) + 1)
     try:
         end = optimize.minimize(near, origin, method="L-BFGS-B", options={"maxfun": most, "eps": 1e-5}).x
         simplex = {"maxfev": most, "initial_simplex": end + 0.1 * np.eye(len(x) + 1, len(x))}
@@ -144,12 +144,14 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=[101, 102, 103])
     parser.add_argument("--solvers", nargs="+", choices=SOLVERS, default=QUICK_SOLVERS)
     parser.add_argument("--every", type=int, default=1, metavar="K", help="take only every Kth problem")
+    parser.add_argument("--calls", type=int, default=100, metavar="K", help="a budget of K(n+1) calls")
     parser.add_argument("--misses", action="store_true", help="name what is unsolved or falsely claimed")
     options = parser.parse_args()
-    cases = list(SUITES[options.suite]())[:: options.every]
+    cases = [replace(case, calls=options.calls) for case in SUITES[options.suite]()][:: options.every]
     warnings.simplefilter("ignore")
     for noise in options.noise:
-        print(f"\n{options.suite}, {len(cases)} problems, {noise}, seeds {options.seeds}")
+        problems = f"{len(cases)} problems in {options.calls}(n+1) calls"
+        print(f"\n{options.suite}, {problems}, {noise}, seeds {options.seeds}")
         print(f"{'':<12} {'solved, %':>11} {'success':>9} {'false':>12} {'budget':>7} {'µs a call':>9}")
         runs = {
             name: [run(SOLVERS[name], case, NOISES[noise], seed) for seed in options.seeds for case in cases]

@@ -23,10 +23,11 @@ class Case:
     start: Array
     minimum: float
     residuals: Residuals | None = None  # where f is the sum of their squares
+    calls: int = 100  # of the budget, times n + 1
 
     @property
     def budget(self) -> int:
-        return 100 * (len(self.start) + 1)
+        return self.calls * (len(self.start) + 1)
 
 
 def _sum_of_squares(residuals: Callable[[Array], Array], x: Array) -> float:
@@ -146,9 +147,15 @@ SOLVERS: dict[str, Solver] = {
 class Noise(NamedTuple):
     relative: float = 0.0
     absolute: float = 0.0
+    digits: int = 0  # significant ones that are kept, as when a program prints the cost
 
     def deviation(self, value: float) -> float:
-        return self.relative * math.fabs(value) + self.absolute
+        """For rounding, its largest error."""
+        rounding = 5 * 10.0**-self.digits if self.digits else 0.0
+        return (self.relative + rounding) * math.fabs(value) + self.absolute
+
+    def observed(self, value: float, draw: float) -> float:
+        return float(f"{value:.{self.digits}g}") if self.digits else value + self.deviation(value) * draw
 
 
 NOISES = {
@@ -156,4 +163,5 @@ NOISES = {
     "relative-1e-6": Noise(relative=1e-6),
     "relative-1e-3": Noise(relative=1e-3),
     "absolute-1e-3": Noise(absolute=1e-3),
+    "rounded": Noise(digits=6),
 }

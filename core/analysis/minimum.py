@@ -11,6 +11,7 @@ from functools import lru_cache
 import numpy as np
 
 from core.analysis.trend import Trend
+from core.derivatives.hessian import gradient_and_hessian
 from core.evaluation import draws
 from core.evaluation.evaluator import Evaluator
 from core.methods.descent.rules import RULES
@@ -26,11 +27,14 @@ from core.model.verdict import Evidence, Reason, Verdict
 TOLERANCE = 1e-6  # of the cost, or of its fall from the start where that is below 1
 _SIGNIFICANT = 6  # deviations of the noise, within which a method that has measured it cannot tell
 _JUST_BESIDE = 1e-9  # relative; a search that is stopped by an edge ends nearer to it than this
+_ASIDE = 1e-3  # relative; a smooth minimum has a slope this far off
+_SINGULAR = 1e-6  # least eigenvalue of a Hessian with a unit diagonal; less is within its error
 _CLEARLY = 20  # tolerances; a point that much lower settles that the run has not converged
 _BRISK = 100  # tolerances gained in a run's last quarter, at which a check would waste a black box's calls
 _CALLS_ONCE_LOWER = 30  # per variable; a little more search shows how far down it goes
 _LEEWAY = 10  # tolerances, for the runs after the first: of those it is the mean that counts
 _SAME_POINT = 1e-13  # relative; where costs are huge, x runs out of digits before the tolerance is met
+_FAR_OFF, _LAST_DIGITS = 1e6, 4  # times the start, from which x may lack digits; a move by so many ulps
 _HURDLE = 1e-9  # relative; a rise this small may be rounding in a sum, and so is no edge of a basin
 _LAST_FEW = 4  # iterations whose worst cost counts, since a bounce may pass through the minimum
 
@@ -45,6 +49,7 @@ def objection(evidence: Evidence, experiment: Experiment) -> Reason | None:
         Reason.FLAT: 0 < len(evidence.idle) == np.count_nonzero(variables.lower < variables.upper),
         Reason.WALL: evidence.walled,
         Reason.IDLE_VARIABLE: evidence.idle,
+        Reason.LEVEL_VALLEY: evidence.level,
         Reason.UNDETERMINED: evidence.undetermined,
         Reason.UNCONFIRMED: not evidence.stationary,
     }
@@ -53,7 +58,7 @@ def objection(evidence: Evidence, experiment: Experiment) -> Reason | None:
 
 def _is_lowest_nearby(evidence: Evidence, experiment: Experiment) -> bool:
     """Whether its cost will do as a floor to draw and to measure from, even if the minimum is not sharp."""
-    passable = (None, Reason.WALL, Reason.IDLE_VARIABLE, Reason.UNDETERMINED)
+    passable = (None, Reason.WALL, Reason.IDLE_VARIABLE, Reason.LEVEL_VALLEY, Reason.UNDETERMINED)
     return evidence.stationary and objection(evidence, experiment) in passable
 
 
@@ -65,9 +70,21 @@ def examine(evaluator: Evaluator, x: Array, cost: float, enough: float, hurdle: 
         found = follow_ridges(problem.cost, problem.gradient, found, evaluator.variables, rng, enough, hurdle)
         if found.finished and _ends_downhill(evaluator, found.x):
             return replace(found, stationary=False, walled=True)
-        return (
-            replace(found, idle=idle_variables(evaluator, found.x, found.cost)) if found.finished else found
-        )
+        if not found.finished:
+            return found
+        found = replace(found, idle=idle_variables(evaluator, found.x, found.cost))
+        if found.idle or not _has_level_floor(evaluator, found.x):
+            return found
+        # There the exact slope is 0 far and wide, and only a walk along the floor can find where it falls.
+        further = _search_with_auto(evaluator, found.x, found.cost, hurdle, rng)
+        return further if further.level or further.cost < found.cost - hurdle else found
+    return _search_with_auto(evaluator, x, cost, hurdle, rng)
+
+
+def _search_with_auto(
+    evaluator: Evaluator, x: Array, cost: float, hurdle: float, rng: "np.random.Generator"
+) -> Evidence:
+    problem = evaluator.problem
 
     def report(step: Step) -> None:
         lower = problem.costly and step.cost < cost - _CLEARLY * hurdle
@@ -78,6 +95,20 @@ def examine(evaluator: Evaluator, x: Array, cost: float, enough: float, hurdle: 
     with evaluator.limited(CALLS_PER_VARIABLE * (problem.n + 1)):
         return AUTO.solve(Task(evaluator, x.copy(), cost, rng, report))
     return Evidence(x, cost)
+
+
+def _has_level_floor(evaluator: Evaluator, x: Array) -> bool:
+    """Whether x lies on a step of a rounded formula, or in a slanted valley that has no curvature."""
+    problem, variables = evaluator.problem, evaluator.variables
+    assert problem.gradient
+    beside = x[:, None] + np.outer(np.maximum(abs(x), variables.scale), [0, _ASIDE, -_ASIDE])
+    if not problem.gradient(variables.clip(beside)).any():
+        return True
+    _, hessian = gradient_and_hessian(problem.gradient, x)
+    if hessian is None or not (hessian.diagonal() > 0).all():
+        return False
+    scale = np.sqrt(hessian.diagonal())
+    return bool(np.linalg.eigvalsh(hessian / scale / scale[:, None])[0] < _SINGULAR)
 
 
 def _ends_downhill(evaluator: Evaluator, x: Array) -> bool:
@@ -191,7 +222,7 @@ class MinimumTest:
         """The best that can be had round a run's end, or None if that would waste a black box's calls."""
         result, experiment, problem = self.result, self.experiment, self.experiment.problem
         cost, own = float(result.end_costs[run]), self.own[run] if self.own else None
-        refutes = own and (own.unbounded or own.singular or own.walled)
+        refutes = own and (own.unbounded or own.singular or own.walled or own.level)
         if own and (refutes or not problem.gradient or (problem.fit and not experiment.noise)):
             return replace(own, cost=cost)
         tolerance = self.tolerance(cost)
@@ -206,7 +237,18 @@ class MinimumTest:
         found = examine(self.evaluator, result.ends[:, run], cost, enough, hurdle, experiment.seed)
         found = replace(found, noise=own.noise, random=own.random) if own else found
         endless = bool(has_diverged(np.array(found.cost), self.start_cost, experiment))
-        return replace(found, unbounded=True) if endless else found
+        return replace(found, unbounded=True) if endless or self._has_run_off(found) else found
+
+    def _has_run_off(self, found: Evidence) -> bool:
+        """Whether the point has grown until its last digits move the cost, which is all that holds it."""
+        x, start = found.x, self.experiment.x0
+        if found.random or not abs(x).max() > _FAR_OFF * max(abs(start).max(), 1.0):
+            return False
+        with self.evaluator.limited(len(x)):
+            beside = self.evaluator.costs_along_axes(x, np.arange(len(x)), x + _LAST_DIGITS * np.spacing(x))
+            allowed = max(TOLERANCE * (self.start_cost - found.cost), _SIGNIFICANT * found.noise)
+            return bool((beside > found.cost + allowed).any())
+        return False
 
 
 def lowest_nearby(experiment: Experiment, x: Array, cost: float, enough: float = -np.inf) -> Evidence | None:

@@ -24,6 +24,7 @@ class Reason(StrEnum):
 
     FLAT = "flat"
     IDLE_VARIABLE = "idle-variable"
+    LEVEL_VALLEY = "level-valley"
     UNDETERMINED = "undetermined"
     WALL = "wall"
     SINGULAR = "singular"
@@ -74,6 +75,7 @@ class Evidence:
     singular: bool = False  # f jumps, or its slope is infinite, at this point
     walled: bool = False  # f fails or jumps just downhill
     idle: tuple[int, ...] = ()  # variables that leave f as it is, on one side or both
+    level: bool = False  # the floor of a valley showed no rise, under noise that could hide a fall
     undetermined: tuple[int, ...] = ()  # parameters of a fit that the data cannot tell apart
     noise: float = 0.0  # the standard deviation below which no difference in cost could be seen
     random: bool = False  # whether that is random noise, and not rounding

@@ -30,6 +30,10 @@ _CAUSES = {
         "nothing nearby is lower, but {idle} no effect here",
         "Start elsewhere, or leave it out.",
     ),
+    Reason.LEVEL_VALLEY: (
+        "nothing nearby is lower, but f stays level along a valley, where noise or rounding may hide a fall",
+        "Set bounds, or hold a variable fixed.",
+    ),
     Reason.UNDETERMINED: ("the data do not determine {undetermined} separately", "Make one a constant."),
     Reason.WALL: ("f fails or jumps just downhill from here", "Set bounds."),
     Reason.SINGULAR: ("f jumps, or has no bottom or no slope, at this point", "Check f here, or set bounds."),

@@ -18,7 +18,6 @@ _SLOPE_VARIANCE = float(_TAYLOR_TERMS[0] @ _TAYLOR_TERMS[0])
 
 NEGLIGIBLE = 1e-9  # of the decrease so far: a gain that is not worth any calls
 _ROUNDS = 12  # the error falls only as their square root
-_RESERVE = 6  # calls per variable that are left for the checks that follow
 _TARGET = 200  # the expected excess cost is to be this many times below one deviation
 _MAX_SIGNAL = 10 * SIGNAL_TO_NOISE  # h² in deviations; longer probes gain less than they risk in bias
 _CRAMPED = 0.1  # of h: a direction with less room is at its bound
@@ -28,8 +27,8 @@ _GROW_BELOW, _GROW_NOISE, _GROW = 0.05, 0.3, 1.6  # and grows below this share, 
 _COST_MEMORY = 4  # rounds in the running mean of the cost, which must follow a moving point
 
 
-def average_slopes(state: SearchState) -> float:
-    """Returns the decrease in cost that the slopes account for."""
+def average_slopes(state: SearchState, reserve: int = 0) -> float:
+    """Leaves `reserve` calls unspent. Returns the decrease in cost that the slopes account for."""
     noise = state.noise
     longest = np.minimum(1 / state.model.lengths(state.size), math.sqrt(_MAX_SIGNAL * noise))
     lengths = np.minimum(math.sqrt(SIGNAL_TO_NOISE * noise), longest)
@@ -39,7 +38,7 @@ def average_slopes(state: SearchState) -> float:
         if state.variables.bounded:
             room = np.minimum(room, np.minimum(*state.model.room(state.x, state.variables)) / 2)
         chosen = (room > _CRAMPED * lengths).nonzero()[0]
-        if not 0 < len(_STENCIL) * len(chosen) < state.evaluator.left - _RESERVE * (state.n + 1):
+        if not 0 < len(_STENCIL) * len(chosen) < state.evaluator.left - reserve:
             break
         h = np.minimum(lengths, room)[chosen]
         linear, quadratic, cubic, quartic = _TAYLOR_TERMS @ rises_at(state, _STENCIL * h, chosen)

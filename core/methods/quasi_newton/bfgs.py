@@ -18,6 +18,7 @@ Chosen = slice | Rows
 ALL = slice(None)
 _MAX_DENSE = 200  # variables; beyond this, the n² arithmetic of an iteration outweighs its gain
 _MEMORY = 20  # pairs (s, y): the top of the usual range, since calls cost more than arithmetic
+_SHORTEST_AXIS = 1e-7  # of the longest; the updates' errors can shrink one far below its true length
 _ones = cache(np.ones)  # a product with these is the quickest sum
 
 
@@ -60,6 +61,16 @@ class FactoredBFGS:
 
     def rescale(self, factors: Array) -> None:
         self.directions *= factors[:, None]
+
+    def principal(self, size: Array) -> "FactoredBFGS":
+        """The same model along its principal axes, from the longest to the shortest in units of `size`.
+
+        A rotation keeps directions conjugate. An axis that has all but vanished is given a length again.
+        """
+        if not np.isfinite(relative := self.directions / size).all():
+            return self
+        _, lengths, axes = np.linalg.svd(relative, full_matrices=False)
+        return FactoredBFGS(np.maximum(lengths, _SHORTEST_AXIS * lengths[0])[:, None] * axes * size)
 
     def isolate(self, chosen: Mask) -> Array | None:
         """Give each chosen variable an axis, which no other direction shares.

@@ -24,21 +24,27 @@ _FITS, _DAMPING = 5, 0.6  # rounds to fit the probes' lengths; the power on corr
 _TOO_SHORT, _TOO_LONG = 1.7, 0.5  # a correction between these is not worth its calls
 _LEAST_GROWTH, _DEEPEST_CUT = 1.2, 0.03  # of a length in one round
 _KINK_RATIO, _QUARTIC_RATIO = 2, 0.4  # of curvatures at h/3 and h: 3 at a kink, 1 on x², 1/9 on x⁴
+_ONE_SIDED = 0.5  # the slopes' difference, over curvature times h/3: 1 on max(0, x)², 0 on x²
 _DEFINITE = 0.25  # least eigenvalue that errors in the entries cannot explain, where the diagonal is about 1
+_CONFIRMED = 0.3  # of the least eigenvalue, which probes along its own direction must show
 _IMPLAUSIBLE = 1e4  # an entry this large comes from a jump, and can overflow the eigenvalue routine
 _RESOLVED = 4  # deviations: the error of a second difference, below which an eigenvalue is not known
 _INTERACTION = 0.1  # of one probe's rise: more than the cross terms of a smooth cost beside a bound
 _LEAST_SHARE, _FADED = 1e-3, 0.02  # of the probes' lengths; beyond the second, only a lower cost counts
 _LINEAR_SHARE = 0.1  # of the rise away from a bound that the slope must explain, for the bound to be active
 
+Shape = Literal["definite", "kinked", "unknown"]  # definite: smooth, and positive in every free direction
+
 
 class HessianCheck(NamedTuple):
     slopes: Array  # along the directions as they now are
-    shape: Literal["definite", "kinked", "unknown"]  # definite: smooth, and positive in every free direction
+    shape: Shape
 
 
 def check_hessian(state: SearchState) -> HessianCheck:
     """Except at a kink, this moves to any probe that is significantly lower."""
+    if state.n <= _MAX_VARIABLES and isinstance(state.model, FactoredBFGS):
+        state.model = state.model.principal(state.size)  # else steep sides hide a flat axis in every probe
     rise = _target_rise(state)
     isolate_near_bounds(state, 3 * math.sqrt(rise))  # room for two probes at once, and to spare
     quadratic = True
@@ -60,7 +66,8 @@ def check_hessian(state: SearchState) -> HessianCheck:
             active = found.slopes * found.offsets[0] > _LINEAR_SHARE * found.rises[0] + state.margin
             if not (quadratic and (free | active).all()):
                 break
-            return HessianCheck(slopes, "kinked" if interacting else "definite")
+            if _flattest_rises(state, free, rise):
+                return HessianCheck(slopes, "kinked" if interacting else "definite")
     return HessianCheck(slopes, "unknown")
 
 
@@ -97,12 +104,22 @@ def _fit_lengths(state: SearchState, rise: float) -> Parabolas:
 
 
 def _compare_shorter(state: SearchState, found: Parabolas) -> tuple[bool, bool]:
-    """Whether the cost is kinked, and whether it is quadratic, by its curvatures at a third of the length."""
+    """Whether the cost is kinked, and whether it is quadratic, by probes of a third of the length."""
     third = np.abs(found.offsets[0]) / 3
-    shorter, longer = central_differences(state, third).curvatures, np.abs(found.curvatures)
+    near = central_differences(state, third)
+    shorter, longer = near.curvatures, np.abs(found.curvatures)
     error = 2 * state.margin / (third * third)
     kinked, quartic = shorter > _KINK_RATIO * longer + error, shorter < _QUARTIC_RATIO * longer - error
-    return bool(kinked.any()), not quartic.any()
+    one_sided = np.abs(found.slopes - near.slopes) > (_ONE_SIDED * longer + error) * third
+    return bool(kinked.any()), not (quartic | one_sided).any()
+
+
+def _flattest_rises(state: SearchState, free: Mask, rise: float) -> bool:
+    """Whether the least eigenvector has its curvature: across a valley's steep sides, entries can err."""
+    if free.sum() < 2:
+        return True
+    found = central_differences(state, np.array([math.sqrt(rise)]), free.nonzero()[0][:1])
+    return found.curvatures.item() > _CONFIRMED
 
 
 def _two_sided(state: SearchState, found: Parabolas) -> Mask:

@@ -20,6 +20,7 @@ _SHORTEST_STEP = 0.01  # of the finest spacing; a shorter step is no progress
 _FORWARD_SIGNAL = 4  # h² in deviations: h = 2√noise balances a forward difference's two errors
 _FORWARD_SHARE, _CENTRAL_SHARE = 1e-12, 1e-8  # least h², of the last decrease, in case noise is underrated
 _GRADIENT_SIGNAL = 8  # least ‖g‖², in units of its error's, that forward differences are trusted with
+_WORTH_MEASURING = 1e-2  # noise, of a step's predicted decrease
 _NOISE_DROP = 10  # a noise that proves this many times smaller calls for new curvatures
 _KINK_EXCESS, _KINK_MEMORY = 3, 3  # sᵀy over what curvatures explain; central differences that remember it
 _CUT_SHORT, _FIRST_LOOK = 0.5, 3  # of Newton's step; so many such, beyond n, may be a crawl along a ridge
@@ -70,7 +71,12 @@ class _InnerLoop:
             predicted = -float(self.g.dot(s))  # the decrease, to first order
             t, length, walled = line_search(state, step, -predicted)
             state.report()
-            cost, noise = state.cost, state.noise
+            noise = state.noise
+            # Noise can be overrated at no loss while it is far below a step's gain.
+            harmless = noise < _WORTH_MEASURING * predicted * t and abs(state.cost) < abs(before)
+            if not (harmless or estimator.model.covers(state.cost)):
+                state.measure_noise()
+            cost = state.cost
             if cost < lowest or (not self.age and state.growth > _UNBOUNDED_GROWTH):
                 raise Diverged
             self.walls = self.walls + 1 if walled else max(self.walls - _WALL_DECAY, 0)
@@ -88,7 +94,8 @@ class _InnerLoop:
                 path, self.g = PathExtrapolation(state), self._restart()
                 self.age, restart_cost = 0, state.cost
                 continue
-            xtol, least = _SHORTEST_STEP * estimator.finest, max(VISIBLE * noise, ftol, state.ftol)
+            state.settle_if_short()
+            xtol, least = _SHORTEST_STEP * estimator.finest, max(VISIBLE * state.noise, ftol, state.ftol)
             progressed = before - cost > least and predicted * t > least and length > xtol
             stalls = 0 if progressed or correcting else stalls + 1
             stationary = not self.age and predicted < least
@@ -96,7 +103,7 @@ class _InnerLoop:
                 path.end_trial()
                 return
             jumped = path.advance()
-            if (stalls == 1 and not t) or not estimator.model.covers(state.cost):
+            if stalls == 1 and not t:
                 state.measure_noise()
             self.age += 1
             faint = predicted < _GRADIENT_SIGNAL * state.n * self.variance

@@ -4,7 +4,15 @@ import math
 
 import numpy as np
 
-from core.derivatives.noise import FEW_POINTS, LINE_GROWTH, MANY_POINTS, LineSample, noise_level
+from core.derivatives.noise import (
+    FEW_POINTS,
+    FRACTIONS,
+    LEAST_POINTS,
+    LINE_GROWTH,
+    MANY_POINTS,
+    LineSample,
+    noise_level,
+)
 from core.methods.quasi_newton.objective import Objective
 from core.model.arrays import EPSILON, Array
 from core.model.variables import within_room
@@ -24,6 +32,8 @@ _QUANTISED = 1e3  # times the shortest line: f is rounded if it needs a longer o
 _WIDE_STEP = 1e-3  # of the sizes: a function that is level this far is no smooth one with its last digits cut
 _COARSEST = 3e-3  # of the cost: the noise from rounding it to three digits
 _OUTLYING = 3  # deviations of the noise
+_SILENT, _SPIKE_LINES = 1e-3, 4  # of the expected noise; lines that meet a spike of one call in ten
+_STRAIGHT = 0.1  # of the rise along a line; from a stationary point, a parabola strays by 0.25
 _SURPRISE = 30  # times the expected noise: a deterministic f that shows more is measured again
 _ROUNDING_SLACK, _CUBIC_SLACK = 100 * EPSILON, 1e-7  # relative noise that is no surprise; and where f is 0
 _RESCALING, _RESCALED_GAIN = 1e-4, 100  # a line this much shorter must show this much less noise to be kept
@@ -49,6 +59,10 @@ class NoiseModel:
         noise: float = self._noise * (within / self._level) ** self._power
         rounding = EPSILON * level + TINY
         return noise if noise > rounding else rounding
+
+    def least_at(self, cost: float) -> float:
+        """However far the cost has fallen: no noise is taken to fall faster."""
+        return self._noise * min(abs(cost) / self._level, 1.0)
 
     def add(self, cost: float, noise: float, freedom: int) -> None:
         noise = max(noise, EPSILON * abs(cost), TINY)
@@ -106,7 +120,10 @@ class NoiseEstimator:
                 self.model.add(cost, self.model.at(cost), 1)
             return cost
         self.spacing = sample.length if sample.distinct > 1 else self.finest
-        values, noise = sample.values, noise_level(sample.offsets, sample.values)
+        noise = noise_level(sample.offsets, sample.values)
+        if self.random:
+            noise = self._with_rare_spikes(x, cost, line, sample, noise)
+        values = sample.values
         again = values.item(0) if sample.offsets.item(0) == 0 else cost
         if abs(again - cost) > _FULL_PRECISION * abs(cost):  # less is a batch that rounds in its own way
             # The cost in hand was selected for being low, so it is biased.
@@ -115,7 +132,8 @@ class NoiseEstimator:
         # From a cost of 0 the values are so small that any cubic term stands above their rounding.
         slack = (_ROUNDING_SLACK if cost else _CUBIC_SLACK) * abs(values.item(1))
         if not self.random and noise > _SURPRISE * max(self.model.at(cost), self.first, slack):
-            noise = self._measure_again(x, line, points, noise)
+            self.random = self._outlier_changes(x, line, sample)
+            noise = noise if self.random else self._measure_again(x, line, points, noise)
         if self.rounded and not self.random:
             noise = self._within_steps(values, cost, noise)
         self.first = self.first or noise
@@ -123,16 +141,46 @@ class NoiseEstimator:
         return cost
 
     def _first_sample(self, x: Array, cost: float, line: Array, points: int) -> LineSample:
-        """On a staircase, whole lines of every length would use up a small budget before the first step."""
-        sample = self._sample(x, line, points, self.finest)
-        if sample.is_varied or not sample.is_usable:
-            return sample
-        step = within_room(_WIDE_STEP * line, *self._objective.variables.room(x))
-        again = sample.values.item(0)  # a count that is random also takes few values
-        self.stepped = again == cost and self._objective.values(x + step[None]).item() in sample.values
+        """On a rounded f, whole lines of every length would use up a small budget before the first step."""
+        sample = LineSample(self.finest)
+        self._extend(sample, x, line, FRACTIONS[:2])
+        if sample.values.tolist() != [cost, cost]:
+            self._extend(sample, x, line, FRACTIONS[2:points])
+            if len(sample.values) <= LEAST_POINTS:
+                sample = self._sample(x, line, points, self.finest)  # which replaces calls that fail
+            if sample.is_varied or not sample.is_usable:
+                return sample
+        wide = LineSample(_WIDE_STEP)
+        wide.add(FRACTIONS[:1], np.array([cost]))
+        self._extend(wide, x, line, FRACTIONS[1:2])
+        # A count that is random also takes few values.
+        self.stepped = (
+            sample.values.item(0) == cost and len(wide.values) == 2 and wide.values[1] in sample.values
+        )
         if self.stepped:
             return sample
+        self._extend(wide, x, line, FRACTIONS[2 : points - 1])
+        if wide.is_varied and _is_straight(wide):
+            return wide
         return self._sample(x, line, points, LINE_GROWTH * self.finest, _LONGEST, pilot=sample.distinct == 1)
+
+    def _outlier_changes(self, x: Array, line: Array, sample: LineSample) -> bool:
+        """Noise that comes in rare spikes leaves most repeats alike, but hardly a repeat of a spike."""
+        at = int(np.abs(sample.values - np.median(sample.values)).argmax())
+        again = LineSample(sample.length)
+        self._extend(again, x, line, sample.offsets[[at]])
+        return bool((abs(again.values - sample.values[at]) > _FULL_PRECISION * abs(again.values)).any())
+
+    def _with_rare_spikes(
+        self, x: Array, cost: float, line: Array, sample: LineSample, noise: float
+    ) -> float:
+        """Where random noise seems to have gone, go on calling until a spike would have come."""
+        for _ in range(_SPIKE_LINES):
+            if noise > _SILENT * self.model.least_at(cost):
+                break
+            self._extend(sample, x, line, FRACTIONS)
+            noise = noise_level(sample.offsets, sample.values)
+        return noise
 
     def _within_steps(self, values: Array, cost: float, noise: float) -> float:
         """Rounding errs by less than its step. Far more comes from a penalty that a long line has met."""
@@ -176,8 +224,18 @@ class NoiseEstimator:
     ) -> LineSample:
         sample, variables = LineSample(length), self._objective.variables
         for fractions in sample.plan(points, longest, pilot, two_way=not variables.bounded):
-            step = line * sample.length
-            if variables.bounded:
-                step = within_room(step, *variables.room(x))
-            sample.add(fractions, self._objective.values(x + fractions[:, None] * step))
+            self._extend(sample, x, line, fractions)
         return sample
+
+    def _extend(self, sample: LineSample, x: Array, line: Array, fractions: Array) -> None:
+        step, variables = line * sample.length, self._objective.variables
+        if variables.bounded:
+            step = within_room(step, *variables.room(x))
+        sample.add(fractions, self._objective.values(x + fractions[:, None] * step))
+
+
+def _is_straight(sample: LineSample) -> bool:
+    """Then the line is short enough for a parabola, however long it is."""
+    rises = sample.values - sample.values[0]
+    trend = sample.offsets * (rises[1] / sample.offsets[1])
+    return bool(np.abs(rises - trend).max() < _STRAIGHT * np.abs(trend).max())

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from core.methods.quasi_newton.bfgs import ALL
+from core.methods.quasi_newton.bfgs import ALL, FactoredBFGS
 from core.methods.quasi_newton.differences import JUMP, SIGNAL_TO_NOISE
 from core.methods.quasi_newton.regression import Quadratic, effects, fit_quadratic, term_count
 from core.methods.quasi_newton.state import SIGNIFICANT, VISIBLE, SearchState
@@ -38,6 +38,7 @@ _CEILING = 10  # times the rise aimed at: higher costs are cut to this, so that 
 _SUPPORTED = 0.5  # deviations: the most that a fit may leave to gain at a minimum, with its errors
 _SETTLED, _MEMORY = 0.1, 3  # and the most that the steps of the last so many rounds may have gained
 _ERRORS = 2  # standard errors that a slope or a curvature is allowed
+_RESERVE = 3  # calls per variable that are left for the walk along a valley
 _BLOCKED_ROUNDS = 8  # in a row whose step fails, before the search ends at that wall
 
 
@@ -70,6 +71,7 @@ class ResponseSurface:
         self.centres: list[Array] = []
         self.scatter, self.freedom = state.noise, float(_LEAST_REPEATS)  # the deviation among repeats
         self.blocked = 0
+        self.borne_out = False  # whether the latest repeats agreed with the fit
 
     @property
     def deviations(self) -> float:
@@ -100,6 +102,14 @@ class ResponseSurface:
         inverse: Array = np.linalg.pinv(self.axes / widths) / widths[:, None]
         return inverse
 
+    @property
+    def model(self) -> FactoredBFGS:
+        """The region's axes, each at a curvature of 1. A variable on a bound has an axis of its own."""
+        model = FactoredBFGS(self.axes / math.sqrt(2 * self.rise))
+        if (held := np.minimum(*self.state.variables.room(self.state.x)) == 0).any():
+            model.isolate(held)
+        return model
+
     def run(self, suspects: Mask) -> Evidence | None:
         """`suspects` are the variables in which single probes have shown no effect.
 
@@ -116,7 +126,7 @@ class ResponseSurface:
                 self.batch, int(_BATCH_SHARE * self.count) * supported, len(self.costs) // _MOST_ROUNDS
             )
             repeats = max(_LEAST_REPEATS, int(_REPEAT_SHARE * calls))
-            calls = min(calls, state.evaluator.left - repeats)
+            calls = min(calls, state.evaluator.left - repeats - _RESERVE * (state.n + 1))
             if calls < (self.batch // 2 if len(self.costs) else term_count(state.n) + state.n + 2):
                 if supported:
                     break
@@ -186,7 +196,7 @@ class ResponseSurface:
             supported = False
         self.axes = (principal * np.maximum(factors, 1 / _MAX_RESIZE)).T @ self.axes
         state.noise, state.delta = self.noise, self.widths
-        return bool(supported and not self.blocked)
+        return bool(supported and self.borne_out and not self.blocked)
 
     def _minimiser(
         self, fit: Quadratic, curvatures: Array, directions: Array, inverse: Array
@@ -253,7 +263,8 @@ class ResponseSurface:
         self.freedom = earlier + len(costs) - 1
         self.scatter = math.hypot(math.sqrt(earlier) * self.scatter, *costs - mean) / math.sqrt(self.freedom)
         expected = float(fit.at(step))
-        state.move(point, expected if abs(mean - expected) < margin / 2 else mean)
+        self.borne_out = abs(mean - expected) < margin / 2
+        state.move(point, expected if self.borne_out else mean)
         return True
 
     def _idle(self, suspects: Mask) -> Mask:

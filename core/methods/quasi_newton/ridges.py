@@ -1,6 +1,7 @@
 """Where BFGS meets a ridge, an edge or a corner, the searches of `core.methods.nonsmooth` take over."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,17 +11,18 @@ from core.methods.nonsmooth import NonsmoothSearch
 from core.methods.nonsmooth.projection import follow_curved_ridge
 from core.methods.nonsmooth.region import Region, perpendiculars, slanted
 from core.methods.quasi_newton.noise_model import NoiseEstimator
-from core.methods.quasi_newton.state import SIGNIFICANT, Iterate, SearchState
+from core.methods.quasi_newton.state import ACCURACY, SIGNIFICANT, Iterate, SearchState
 from core.model.arrays import Array
 from core.model.variables import within_room
 from core.model.verdict import Evidence
 
-_ACCURACY = 1e-6  # of the cost, or of its fall where that is below 1: what a verdict asks by default
 CRAWL = 1e-2  # of the variables' sizes: BFGS's steps along a steep, curved ridge are shorter than this
 _SHORTEST, _LONGEST, _BEYOND_PROBES = 1e-4, 0.1, 30  # the line across a ridge: in sizes, and in δ
 _CLEAR_RISE, _LINE_GROWTH = 30, 30  # margins of the noise that show that line's shape; its growth until then
 _NEAR, _V_SHAPE = 0.2, 0.12  # of that line; and the share of its rise there: 0.2 on a V, 0.04 on a parabola
 _STEP_SHAPE = 0.8  # a larger share comes from a jump or a ripple
+_LOPSIDED = 0.1  # the difference of the two sides' rises, over their sum
+_SAME_SHAPE = 0.4  # of that difference, scaled as a square; a cubic term's changes by 0.8, a slope's by 4
 _FULL_PRECISION = 1e-12  # of the cost or its fall: so little noise hides no kink
 _NOISY = 1e-3  # of the accuracy: more noise than this would hide the gain of a short step
 _ASIDE = 1e-3  # of the variables' sizes: clear of a ridge, on which a kink passes for noise
@@ -32,24 +34,46 @@ def kink_passes_for_noise(state: SearchState) -> bool:
     """The Hessian's probes are fitted to the noise, so they cannot tell a kink that was taken for it."""
     if state.noise < _FULL_PRECISION * min(max(abs(state.cost), state.decrease), 1):
         return False
+    return any(_is_v_shaped(state, rises) for rises in _cross_sections(state))
+
+
+def curvature_jumps(state: SearchState) -> bool:
+    """Whether the cost rises as a square on both sides, but unequally, as beside the penalty max(0, x)².
+
+    Under noise, BFGS learns the steep side's curvature for every direction, and crawls.
+    """
+    for rises in _cross_sections(state):
+        far, near = rises[0] - rises[1], (rises[2] - rises[3]) / _NEAR**2
+        error = state.margin / _NEAR**2
+        if abs(far) > _LOPSIDED * rises[:2].sum() and abs(far - near) + error < _SAME_SHAPE * abs(far):
+            return True
+    return False
+
+
+def _cross_sections(state: SearchState) -> Iterator[Array]:
+    """Along two lines at right angles, which reach well beyond the probes."""
     length = max(_BEYOND_PROBES * float((state.delta / state.size).max()), _SHORTEST)
-    return _is_v_shaped(state, length, slanted(state.n)) or (
-        state.n > 1 and _is_v_shaped(state, length, perpendiculars(slanted(state.n)).sum(axis=0))
-    )
+    yield _cross_section(state, length, slanted(state.n))
+    if state.n > 1:
+        yield _cross_section(state, length, perpendiculars(slanted(state.n)).sum(axis=0))
 
 
-def _is_v_shaped(state: SearchState, length: float, direction: Array) -> bool:
-    """Along a line through the point, which grows from this length until it shows the cost's shape."""
+def _cross_section(state: SearchState, length: float, direction: Array) -> Array:
+    """The rises far and near on both sides. The line grows from this length until it shows a shape."""
     while True:
         line = min(length, _LONGEST) * state.size * direction
         line *= np.minimum(*state.variables.room(state.x)) >= abs(line)
         if not line.any():
-            return False
+            return np.zeros(4)
         rises = state.objective.values(state.x + np.outer([1, -1, _NEAR, -_NEAR], line)) - state.cost
-        far, near = abs(rises[:2].sum()), rises[2:].sum()
-        if length >= _LONGEST or not far < _CLEAR_RISE * state.margin:
-            return bool(_V_SHAPE * far + 2 * state.margin < near < _STEP_SHAPE * far)
+        if length >= _LONGEST or not abs(rises[:2].sum()) < _CLEAR_RISE * state.margin:
+            return rises
         length *= _LINE_GROWTH
+
+
+def _is_v_shaped(state: SearchState, rises: Array) -> bool:
+    far, near = abs(rises[:2].sum()), rises[2:].sum()
+    return bool(_V_SHAPE * far + 2 * state.margin < near < _STEP_SHAPE * far)
 
 
 def search_nonsmooth(state: SearchState, walled: bool = False) -> Evidence:
@@ -67,7 +91,7 @@ def search_nonsmooth(state: SearchState, walled: bool = False) -> Evidence:
 
 def advance_along_ridge(state: SearchState) -> bool:
     """Follow the steep ridge that BFGS may be crawling along. True if that moved the point."""
-    if not _is_v_shaped(state, CRAWL, slanted(state.n)):
+    if not _is_v_shaped(state, _cross_section(state, CRAWL, slanted(state.n))):
         return False
     before, (region, accuracy) = state.cost, _region_and_accuracy(state)
     for _ in follow_curved_ridge(region, max(accuracy, region.noise)):
@@ -83,7 +107,7 @@ def _region_and_accuracy(state: SearchState) -> tuple[Region, float]:
         state.noise, _noise_at(state, aside) if aside.cost < math.inf else state.noise_estimator.first
     )
     fall = state.decrease or abs(aside.cost - state.cost)
-    return region, state.tolerance or _ACCURACY * min(fall, 1)
+    return region, state.tolerance or ACCURACY * min(fall, 1)
 
 
 def started_on_pole(state: SearchState) -> bool:

@@ -21,7 +21,7 @@ from core.methods.quasi_newton.state import VISIBLE, SearchState
 USUAL_INTERVAL = 1e4  # finest spacings: for doubles, the ε^(1/4) that suits a second difference
 _LONGEST_FIRST, _SHORTEST = 0.1, 1e-13  # of a variable's size: still local, and still above its rounding
 _ROUNDS = 10  # enough to cross the 20 orders of magnitude between a tiny start and 1
-_TOO_LONG, _TOO_SHORT = 5, 3  # times the ideal interval; a nearer one is not worth another round's calls
+_TOO_LONG, _TOO_SHORT = 30, 3  # times the ideal interval; a nearer one is not worth another round's calls
 _MAX_SHRINK = 30  # in a round, since a long interval may have left the quadratic region
 _BLIND_GROWTH = 5  # of an interval that shows no change at all, beyond what the noise suggests
 _FAINT, _FAINT_GROWTH = 1.5, 3.5  # margins that noise may give a second difference; just over _TOO_SHORT

@@ -14,6 +14,8 @@ from core.model.verdict import Evidence
 
 VISIBLE = 3  # deviations of the noise: a change in cost that is probably real
 SIGNIFICANT = 6  # and one that noise does not explain, even as the extreme of many probes
+ACCURACY = 1e-6  # of the cost, or of its fall where that is below 1: what a verdict asks by default
+_CHECK_CALLS = 40  # per variable, that the checks take beside a Hessian
 _FTOL_SHARE = 1e-3  # of the tolerance; in a valley, the rest of the way is many such steps
 
 
@@ -84,6 +86,11 @@ class SearchState:
         cost = self.objective.value(point) if self.evaluator.left else math.inf
         self.move(point, cost if cost < math.inf else self.cost + rises.item(lowest))
         return True
+
+    def settle_if_short(self) -> None:
+        """With few calls left, digits beyond a verdict's accuracy are worth less than its checks."""
+        if not self.tolerance and self.evaluator.left < self.n**2 + _CHECK_CALLS * (self.n + 1):
+            self.ftol = _FTOL_SHARE * ACCURACY * min(self.decrease, 1)
 
     def improves_on(self, earlier: Iterate) -> bool:
         return self.cost < earlier.cost - max(self.margin, self.ftol)

@@ -4,6 +4,7 @@ A check returns None if it finds a lower point, from which BFGS goes on. Otherwi
 """
 
 import math
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -11,19 +12,20 @@ import numpy as np
 from core.derivatives.noise import MANY_POINTS
 from core.methods.quasi_newton.averaging import NEGLIGIBLE, average_slopes
 from core.methods.quasi_newton.axis_scan import AxisScan, pattern_move, scan_axes
-from core.methods.quasi_newton.bfgs import ALL, FactoredBFGS
+from core.methods.quasi_newton.bfgs import BFGS, FactoredBFGS
 from core.methods.quasi_newton.differences import SMALL_SHARE
-from core.methods.quasi_newton.hessian_check import HessianCheck, check_hessian
+from core.methods.quasi_newton.hessian_check import HessianCheck, Shape, check_hessian
 from core.methods.quasi_newton.iteration import run_bfgs
 from core.methods.quasi_newton.response_surface import ResponseSurface, noise_is_heavy
 from core.methods.quasi_newton.ridges import (
     SINGULAR_GROWTH,
+    curvature_jumps,
     kink_passes_for_noise,
     search_nonsmooth,
     started_on_pole,
 )
 from core.methods.quasi_newton.staircase import measure_or_descend
-from core.methods.quasi_newton.state import Iterate, SearchState
+from core.methods.quasi_newton.state import VISIBLE, Iterate, SearchState
 from core.methods.quasi_newton.valley import follow_valley
 from core.model.variables import within_room
 from core.model.verdict import Evidence
@@ -35,6 +37,8 @@ _RUNAWAY = 1e12  # growth of the point, after which such noise is rounding on an
 _WALLS = 2  # runs of BFGS that end at an edge; one may only have brushed it, beside a smooth minimum
 _RESTARTS = 3  # that may end higher, before the search gives up
 _PERTURBATION, _MAX_PERTURBATION = 1e5, 0.1  # finest spacings, to clear a kink; of the sizes, to stay local
+# Calls per variable, as a rule: of a valley's walk, a restart with that walk, a scan, and another round.
+_VALLEY_CALLS, _RESTART_CALLS, _SCAN_CALLS, _ROUND_CALLS = 6, 16, 6, 15
 _RETURNED = 1e-4  # of a perturbation's rise: a restart that ends this near has come back
 _RESTART_FTOL = 1e-7  # of that rise: a restart's least decrease a step, so that it does not stop short
 
@@ -72,19 +76,30 @@ class OuterLoop:
         if hessian.shape == "kinked":
             return self._complete(search_nonsmooth(state))
         # A copy, since steps that gain nothing still update the model, with noise.
-        measured = FactoredBFGS(state.model.rows(ALL).copy()) if hessian.shape == "definite" else None
+        measured, definite = deepcopy(state.model), hessian.shape == "definite"
         s, _ = state.model.newton_step(hessian.slopes, state.x, state.variables)
         if state.cost < before.cost or -hessian.slopes.dot(s) > max(_WORTH_A_STEP * state.noise, state.ftol):
             self.walls += run_bfgs(state, hessian.slopes)
+        if not definite and self._curvature_jumps():
+            return self._complete(search_nonsmooth(state))
         if state.improves_on(before):
             return None
-        if noise_is_heavy(state, hessian.shape == "definite"):
-            return ResponseSurface(state).run(self.scan.idle)
-        if self._noise_matters(hessian) and average_slopes(state) > state.noise:
+        if noise_is_heavy(state, definite):
+            surface = ResponseSurface(state)
+            fitted = surface.run(self.scan.idle)
+            return fitted and self._along_valley(fitted, surface.model, "definite")
+        if self._noise_matters(hessian) and self._averaging_calls_for_more(definite):
             return None
         if self.scan.ripple_suspected and self._smooth_over_ripple():
             return None
-        return self._complete(replace(state.evidence(), stationary=True) if measured else None, measured)
+        nearby = replace(state.evidence(), stationary=True) if definite else None
+        return self._complete(nearby, measured, hessian.shape)
+
+    def _curvature_jumps(self) -> bool:
+        """That matters under noise that hides a slope, but is too light for a fit."""
+        state = self.state
+        light = state.noise > NEGLIGIBLE * min(state.decrease, 1) and not noise_is_heavy(state, False)
+        return light and curvature_jumps(state)
 
     def _scan_finds_lower(self) -> bool:
         """Scan the axes, and start afresh from any lower point."""
@@ -100,12 +115,26 @@ class OuterLoop:
             return False
         return estimator.random or (state.decrease > 0 and (estimator.rounded or hessian.shape == "definite"))
 
-    def _complete(self, nearby: Evidence | None, measured: FactoredBFGS | None = None) -> Evidence | None:
+    def _averaging_calls_for_more(self, definite: bool) -> bool:
+        """Average, with calls left for the checks. A slight gain is followed up only if calls remain."""
+        state = self.state
+        each = (_VALLEY_CALLS if definite else _RESTART_CALLS) + _SCAN_CALLS * self._scan_is_stale()
+        reserve = each * (state.n + 1)
+        gain = average_slopes(state, reserve)
+        affordable = state.evaluator.left - reserve > state.n**2 + _ROUND_CALLS * (state.n + 1)
+        return gain > (state.noise if affordable else state.margin)
+
+    def _scan_is_stale(self) -> bool:
+        return self.scanned_from is None or self.state.improves_on(self.scanned_from)
+
+    def _complete(
+        self, nearby: Evidence | None, measured: BFGS | None = None, shape: Shape = "kinked"
+    ) -> Evidence | None:
         """Add the long-range checks to what is known `nearby`, or else to what a perturbed restart shows."""
         state = self.state
         if nearby and nearby.singular:
             return nearby
-        if (self.scanned_from is None or state.improves_on(self.scanned_from)) and self._scan_finds_lower():
+        if self._scan_is_stale() and self._scan_finds_lower():
             return None
         if pattern_move(state):
             self._restart()
@@ -121,10 +150,16 @@ class OuterLoop:
             self.misses += 1
             if self.misses < _RESTARTS:
                 return None
-        if nearby.stationary and not idle and follow_valley(state, measured):
+        return self._along_valley(replace(nearby, finished=True, idle=idle), measured or state.model, shape)
+
+    def _along_valley(self, nearby: Evidence, guide: BFGS, shape: Shape) -> Evidence | None:
+        if not nearby.stationary or nearby.idle or nearby.walled or not isinstance(guide, FactoredBFGS):
+            return nearby
+        floor = follow_valley(self.state, guide, shape)
+        if floor == "falls":
             self._restart()
             return None
-        return replace(nearby, finished=True, idle=idle)
+        return replace(nearby, level=floor == "level")
 
     def _is_singular(self) -> bool:
         """Whether a function that was smooth at the start changes wildly over the shortest line here."""
@@ -140,6 +175,7 @@ class OuterLoop:
         """
         state = self.state
         origin, model, margin, decrease = state.iterate, state.model, state.margin, state.decrease
+        visible = VISIBLE * state.noise
         radius = np.maximum(_PERTURBATION * state.noise_estimator.finest * state.size, state.delta)
         shift = np.minimum(radius, _MAX_PERTURBATION * state.size) * state.rng.uniform(-1, 1, state.n)
         if state.variables.bounded:
@@ -158,7 +194,7 @@ class OuterLoop:
         walled = run_bfgs(state, ftol=_RESTART_FTOL * min(rise, decrease))
         state.incumbents.pop()
         change = state.cost - origin.cost
-        if change > -margin:
+        if change > -visible:
             state.move(*origin)
             state.model = model
         tolerance = max(margin, (1 if walled else _RETURNED) * rise, state.tolerance / 10)

@@ -161,3 +161,21 @@ def test_random_boxes_agree_with_bounded_least_squares(seed):
     found = gftui.minimize(noisy(f, seed, deviation), start, bounds=list(zip(lower, upper, strict=True)))
     assert found.success
     assert f(found.x) - least < 1e-8 * (1 + least) + 3 * deviation
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_six_printed_digits_cost_few_calls_of_a_small_budget(seed):
+    def f(x):
+        return float(f"{(np.cumsum(x - [1, 2, 3]) ** 2).sum():.6g}")
+
+    assert gftui.minimize(f, [4.3, -1.7, 5.1], budget=40, seed=seed).fun < 1e-3
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_last_calls_confirm_a_flat_minimum_in_place_of_adding_digits(seed):
+    def powell(x):
+        a, b, c, d = x
+        return (a + 10 * b) ** 2 + 5 * (c - d) ** 2 + (b - 2 * c) ** 4 + 10 * (a - d) ** 4
+
+    found = gftui.minimize(powell, [3, -1, 0, 1], budget=500, seed=seed)
+    assert found.success and found.fun < 1e-8

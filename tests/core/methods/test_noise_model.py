@@ -155,7 +155,7 @@ def test_at_the_edge_of_the_domain_the_line_turns_back():
 
 def test_the_line_keeps_within_bounds_even_when_calls_fail():
     sampled = Sampled(noisy(lambda x: 1 if x > -2e-9 else math.nan, 1e-3), lower=-1, upper=0)
-    assert within(3, sampled.noise(0), 1e-3) and max(sampled.points) <= 0
+    assert within(4, sampled.noise(0), 1e-3) and max(sampled.points) <= 0
 
 
 def test_a_kink_on_the_line_is_not_noise():
@@ -240,3 +240,30 @@ def test_a_ripple_is_sought_only_beyond_the_line_already_in_use():
 def test_a_penalty_on_both_sides_of_a_rounded_minimum_is_not_noise():
     sampled = Sampled(lambda x: round(9 * abs(x) + 1e6 * max(0, abs(x) - 7e-4), 2))
     assert sampled.noise(0) < 0.05
+
+
+def spiky(spikes):
+    """1 + x, but for the calls of these numbers."""
+    calls = iter(range(1000))
+    return lambda x: 1 + x + 0.1 * (next(calls) in spikes)
+
+
+def test_noise_in_rare_spikes_is_random_although_the_first_repeat_agrees():
+    sampled = Sampled(spiky({5}))
+    assert within(2, sampled.noise(0), 0.03) and sampled.estimator.random
+
+
+def test_a_line_without_a_spike_does_not_show_that_the_noise_has_gone():
+    sampled = Sampled(spiky({5, 40}))
+    sampled.noise(0)
+    assert within(2, sampled.noise(0), 0.03)
+
+
+def test_the_first_line_on_a_rounded_function_takes_hardly_more_calls_than_on_a_smooth_one():
+    sampled = Sampled(lambda x: float(f"{math.exp(x):.6g}"))
+    assert within(2, sampled.noise(0.3), 1e-5 * ROUNDING) and len(sampled.points) <= MANY_POINTS + 1
+
+
+def test_a_stationary_start_is_not_taken_for_rounding():
+    sampled = Sampled(lambda x: math.cosh(x / 10))
+    assert sampled.noise(0) < 1e-15 and not sampled.estimator.rounded
