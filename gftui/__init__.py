@@ -1,5 +1,6 @@
 """Optimisation without exact derivatives: `derivative`, `gradient`, `minimize`, `fit` and `explore`."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 try:
@@ -41,9 +42,8 @@ def __getattr__(name: str) -> Any:
     """The API loads on first use, so that the command line does not wait for it."""
     if name not in __all__:
         raise AttributeError(f"module 'gftui' has no attribute '{name}'")
-    from gftui import api, fitting, matrices
-
-    return next(getattr(module, name) for module in (api, fitting, matrices) if name in vars(module))
+    modules = (import_module(f"gftui.{module}") for module in ("api", "fitting", "matrices"))
+    return next(getattr(module, name) for module in modules if name in vars(module))
 
 
 def __dir__() -> list[str]:

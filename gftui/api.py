@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from core.analysis.likelihood import check_errors_apply, likelihood_errors
 from core.analysis.tuning import measure
 from core.evaluation import CallOptions
 from core.evaluation.outputs import Returns
@@ -31,6 +32,7 @@ from core.model.verdict import Status
 from core.solve import solve
 from core.sources.cost_formula import CostFormula
 from core.sources.python_function import function_problem
+from gftui.messages.likelihood import explain_errors
 from gftui.messages.verdicts import explain
 from gftui.scipy_constraints import GivenConstraints
 from gftui.session.loading import note_in_journal
@@ -84,6 +86,10 @@ class Minimum:
     outputs: Mapping[str, float | list[float]] = field(default_factory=dict)  #: at x, if f returns a dict
     violation: float = 0.0  #: the most by which `x` misses a constraint
     constraints: tuple[Standing, ...] = ()  #: for each, whether it is met and binds, and its multiplier
+    standard_errors: Array | None = None  #: these four with `errors`; NaN where there is no error
+    covariance: Array | None = None
+    correlations: Array | None = None
+    undetermined: Array | None = None  #: as rows, the changes of x that f does not determine
 
     @property
     def success(self) -> bool:
@@ -164,6 +170,7 @@ def minimize(
     resume: File | None = None,
     maximize: bool = False,
     cost: str | None = None,
+    errors: str | None = None,
     **settings: Any,
 ) -> Minimum:
     """Minimise f(x, *args) from x0, without derivatives.
@@ -181,6 +188,7 @@ def minimize(
         journal, resume: a new file that records every call, or one to replay and continue.
         cost: where f returns a dict, a formula of its keys, such as "drag / lift".
         maximize: find the highest value of f.
+        errors: add standard errors, for an f that is −ln L ("nll") or χ² ("chi2").
         settings: `target`, `log`, `rule`, `delta`, `alpha`, `iters` and the others of the command line.
 
     >>> import gftui
@@ -193,7 +201,13 @@ def minimize(
     settings["cost"] = cost
     settings["constraints"] = constraints
     with _experiment(f, x0, args, vectorized, samples, options, settings) as experiment:
-        return minimum_of(solved(experiment, settings, callback))
+        if errors is None:
+            return minimum_of(solved(experiment, settings, callback))
+        check_errors_apply(experiment, errors)
+        found = likelihood_errors(result := solved(experiment, settings, callback), errors)
+        minimum = minimum_of(result)
+        message = f"{minimum.message} {explain_errors(found, experiment.problem)}"
+        return replace(minimum, message=message, **found.fields)
 
 
 def solved(experiment: Experiment, settings: dict[str, Any], callback: UserFunction | None) -> Result:

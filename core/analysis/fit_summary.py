@@ -22,22 +22,28 @@ _ROUNDING = 1e3 * EPSILON  # relative: all that exact data leave
 
 
 @dataclass(frozen=True)
-class FitSummary:
+class Uncertainty:
+    """Of the parameters at a minimum."""
+
     standard_errors: Array  # NaN where there is none, as are its row and column of the correlations
     correlations: Array
     held: Mask  # at a bound
     digits: tuple[int, ...]  # the significant ones that each value needs
-    rss: float  # the residual sum of squares, without weights
-    chi_squared: float | None  # with error bars
-    r_squared: float
-    rows: int
-    degrees_of_freedom: int
     undetermined: Array  # as rows: changes of the parameters that the data do not see
 
     @property
     def covariance(self) -> Array:
         with np.errstate(over="ignore"):
             return self.standard_errors[:, None] * self.correlations * self.standard_errors
+
+
+@dataclass(frozen=True)
+class FitSummary(Uncertainty):
+    rss: float  # the residual sum of squares, without weights
+    chi_squared: float | None  # with error bars
+    r_squared: float
+    rows: int
+    degrees_of_freedom: int
 
 
 def has_summary(result: Result) -> bool:
@@ -135,8 +141,16 @@ def summarise_residuals(
         digits = _digits(local, x, errors, squares, _ROUNDING * float(abs(x) @ local.lengths))
     rows = len(residuals)
     return FitSummary(
-        errors, correlations, held, digits, squares, None, math.nan, rows, freedom, undetermined
+        errors, correlations, held, digits, undetermined, squares, None, math.nan, rows, freedom
     )
+
+
+@np.errstate(all="ignore")
+def uncertainty_of(x: Array, root: Array | None, held: Mask) -> Uncertainty:
+    """From a matrix J whose JᵀJ is the inverse of the covariance. Without one there are no errors."""
+    local = None if root is None else Linearisation(root, np.zeros(len(root)))
+    spread, _, undetermined = _spread(local, held)
+    return Uncertainty(*errors_and_correlations(spread), held, (_PLAIN_DIGITS,) * len(x), undetermined)
 
 
 def _deviation(fit: Fit, residuals: Array, freedom: int) -> float:

@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from core.analysis.fit_summary import has_summary, summarise_result
+from core.analysis.fit_summary import Uncertainty, has_summary, summarise_result
+from core.analysis.likelihood import LikelihoodErrors
 from core.model.arrays import Array
 from core.model.experiment import Experiment
 from core.model.notation import counted, number, point
 from core.model.problem import BlackBox, Problem
 from core.model.result import Result
 from core.model.verdict import Verdict
-from gftui.messages import fits
+from gftui.messages import fits, likelihood
 from gftui.messages.constraints import state_of
 from gftui.messages.phrases import headline, named, outputs_in_words, why_this_start
 from gftui.messages.verdicts import Message, explain
@@ -97,7 +98,9 @@ def pin_lines(pins: list[tuple[str, Experiment, Result]]) -> list[Words]:
     return table_lines(Table(("pin", "f", "iterations", "evaluations", "status"), rows), 8) if rows else []
 
 
-def summary_of(experiment: Experiment, result: Result, message: Message) -> list[Words]:
+def summary_of(
+    experiment: Experiment, result: Result, message: Message, errors: LikelihoodErrors | None = None
+) -> list[Words]:
     problem, runs = experiment.problem, len(result.diverged)
     lines: list[Words] = [[(headline(experiment), Ink.STRONG)]]
     if named(problem) and not problem.costly:
@@ -128,25 +131,46 @@ def summary_of(experiment: Experiment, result: Result, message: Message) -> list
     if calls and calls.last_failure and "\n" in calls.last_failure:  # the message has only its first line
         facts["failed"] = calls.last_failure
     table: list[Words] = []
-    if has_summary(result):
+    if errors or has_summary(result):
         from gftui.views.fit import parameter_table
 
-        summary = summarise_result(result)
+        summary, about = _of_likelihood(errors, result) if errors else _of_fit(result)
         facts.pop("end", None)
-        about = {
-            "data": fits.size(summary, problem.fit),
-            "left out": fits.left_out(problem.rows_left_out),
-            "assumed": "; ".join(problem.data_notes),
-            "fit": fits.quality(summary),
-            "errors": fits.about_errors(result, summary),
-            "correlations": fits.strongest_correlations(problem.names, summary),
-            "undetermined": fits.undetermined(problem.names, summary),
-        }
         facts |= {name: fact for name, fact in about.items() if fact}
         table = table_lines(parameter_table(problem.names, result.x, summary))
     width = max(map(len, facts)) + 2
     lines += ([(name.ljust(width), Ink.MUTED), (fact, Ink.TEXT)] for name, fact in facts.items())
     return lines + table + _constraint_lines(result)
+
+
+def _of_fit(result: Result) -> tuple[Uncertainty, dict[str, str]]:
+    problem, summary = result.experiment.problem, summarise_result(result)
+    return summary, {
+        "data": fits.size(summary, problem.fit),
+        "left out": fits.left_out(problem.rows_left_out),
+        "assumed": "; ".join(problem.data_notes),
+        "fit": fits.quality(summary),
+        "errors": fits.about_errors(result, summary),
+        "correlations": fits.strongest_correlations(problem.names, summary),
+        "undetermined": fits.undetermined(problem.names, summary),
+    }
+
+
+def _of_likelihood(errors: LikelihoodErrors, result: Result) -> tuple[Uncertainty, dict[str, str]]:
+    problem = result.experiment.problem
+    return errors.uncertainty, {
+        "f": number(result.value, 8),
+        "errors": likelihood.about_errors(errors, problem),
+        "correlations": fits.strongest_correlations(problem.names, errors.uncertainty),
+        "undetermined": likelihood.undetermined(errors, problem),
+    }
+
+
+def error_fields(errors: LikelihoodErrors | None, problem: Problem) -> dict[str, object]:
+    if errors is None:
+        return {}
+    about = {"error_evaluations": errors.evaluations, "errors_note": likelihood.about_errors(errors, problem)}
+    return errors.fields | about
 
 
 def _constraint_lines(result: Result) -> list[Words]:

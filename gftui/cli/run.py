@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
+from core.analysis.likelihood import check_errors_apply, likelihood_errors
 from core.model.errors import FunctionError
 from core.model.experiment import Experiment
 from core.model.notation import counted
@@ -17,7 +18,7 @@ from gftui.cli import INTERRUPTED, output
 from gftui.cli.budget import SharedBudget
 from gftui.cli.meter import Meter
 from gftui.cli.opening import Arguments, opened, save_if_asked
-from gftui.cli.report import bare_fields, fields_of, pin_fields, pin_lines, summary_of
+from gftui.cli.report import bare_fields, error_fields, fields_of, pin_fields, pin_lines, summary_of
 from gftui.jobs import shared as jobs
 from gftui.jobs.job import Immediate, Job, JobRunner, Pending
 from gftui.messages.phrases import interruption, method_of, resuming
@@ -57,6 +58,8 @@ def run_command(arguments: Arguments) -> int:
         view = (
             "cost" if state.view == usual_view(state.experiment) and "view" not in arguments else state.view
         )
+        if kind := arguments.get("errors"):
+            check_errors_apply(state.experiment, kind)
         if view == "cost" and not state.pins:  # other views and pins may have a use for them
             _point_out_unused(state.experiment, arguments)
         drawn, runner = "json" not in arguments or "export" in arguments, _Announcing()
@@ -76,6 +79,8 @@ def run_command(arguments: Arguments) -> int:
         try:
             with meter:
                 result = runner.values[job.key] = job.run(meter)
+                meter.latest = lambda: result  # for an interrupt while the errors are measured
+                errors = likelihood_errors(result, kind) if kind else None
         except (KeyboardInterrupt, FunctionError) as error:
             return _cut_short(experiment, meter, error, arguments)
         result = shares.with_total_budget_advised(result)
@@ -89,9 +94,10 @@ def run_command(arguments: Arguments) -> int:
                 output.export_if_asked(sheet, experiment, arguments)
         finally:
             if "json" in arguments:
-                print(strict_json(fields_of(experiment, result, message) | {"pins": pin_fields(pinned)}))
+                fields = fields_of(experiment, result, message) | error_fields(errors, experiment.problem)
+                print(strict_json(fields | {"pins": pin_fields(pinned)}))
             else:
-                output.say(summary_of(experiment, result, message) + pin_lines(pinned))
+                output.say(summary_of(experiment, result, message, errors) + pin_lines(pinned))
         if sheet and "json" not in arguments:
             output.show(sheet, arguments)
             if view in ("error", *ABOUT_DERIVATIVE) and not experiment.problem.costly:  # no calls unasked for

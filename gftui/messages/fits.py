@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from core.analysis.fit_summary import FitSummary
+from core.analysis.fit_summary import FitSummary, Uncertainty
 from core.model.fit import Fit
 from core.model.notation import counted, exactly, number, rows_listed
 from core.model.polynomial import far_predictor
@@ -78,7 +78,7 @@ def about_errors(result: Result, summary: FitSummary) -> str:
     return ""
 
 
-def undetermined(names: tuple[str, ...], summary: FitSummary) -> str:
+def undetermined(names: tuple[str, ...], summary: Uncertainty, effect: str = "no residual changes") -> str:
     """Small changes that the data do not see."""
     changes = [
         " with ".join(f"Δ{names[i]} = {number(change[i], 3)}" for i in np.flatnonzero(change))
@@ -87,7 +87,7 @@ def undetermined(names: tuple[str, ...], summary: FitSummary) -> str:
         for change in summary.undetermined[:_MOST_CORRELATIONS]
     ]
     more = "; …" * (len(summary.undetermined) > len(changes))
-    return f"no residual changes along {'; or '.join(changes)}{more}" if changes else ""
+    return f"{effect} along {'; or '.join(changes)}{more}" if changes else ""
 
 
 def _weighting(fit: Fit) -> str:
@@ -97,7 +97,7 @@ def _weighting(fit: Fit) -> str:
     return "" if fit.sigma is None else "from the error bars as given, not rescaled by χ²"
 
 
-def strongest_correlations(names: tuple[str, ...], summary: FitSummary) -> str:
+def strongest_correlations(names: tuple[str, ...], summary: Uncertainty) -> str:
     matrix = summary.correlations
     pairs = [pair for pair in combinations(range(len(names)), 2) if np.isfinite(matrix[pair])]
     pairs.sort(key=lambda pair: -abs(matrix[pair]))

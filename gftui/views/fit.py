@@ -4,7 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from core.analysis.fit_summary import FitSummary, summarise, summarise_residuals, summarise_result
+from core.analysis.fit_summary import (
+    FitSummary,
+    Uncertainty,
+    summarise,
+    summarise_residuals,
+    summarise_result,
+)
 from core.evaluation.evaluator import Evaluator
 from core.model.arrays import Array
 from core.model.errors import InputError
@@ -45,7 +51,7 @@ def _fitted(fit: Fit, parameters: Array, summary: FitSummary, span: Span | None)
     return Sheet((above, below), note, parameter_table(fit.parameters, parameters, summary))
 
 
-def parameter_table(names: tuple[str, ...], parameters: Array, summary: FitSummary) -> Table:
+def parameter_table(names: tuple[str, ...], parameters: Array, summary: Uncertainty) -> Table:
     errors = [
         "at a bound" if held else Precise.of(error, _ERROR_DIGITS) if np.isfinite(error) else None
         for error, held in zip(summary.standard_errors, summary.held, strict=True)
