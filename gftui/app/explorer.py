@@ -36,6 +36,7 @@ from gftui.session.view_state import ViewState
 
 _GRACE_SECONDS, _BRIEF_GRACE_SECONDS = 0.06, 0.008  # how long a paint waits for its jobs
 _SHARE_OF_PAINTS, _LONGEST_REST_SECONDS = 0.08, 0.2  # of a busy screen's time, and between its paints
+_WRITING_SECONDS = 0.002  # for which Textual's thread has the interpreter to itself, to send a paint
 _TICK_SECONDS = 0.5
 _LEAVING_SECONDS = 1.5  # the longest that leaving waits for a terminal, which may have gone
 _CELLS_PER_ARROW = 3, 1  # how far a drag goes, across and up, to turn a surface as an arrow does
@@ -232,12 +233,13 @@ class Explorer(Controller):
             # A quick run is painted once, whole. A slow one starts to move at once.
             slow = (self.scheduler.seconds_for(jobs.run(state.experiment)) or 0) > QUICK_SECONDS
             self._grace = _BRIEF_GRACE_SECONDS if slow else _GRACE_SECONDS
-            self.call_after_refresh(
-                lambda: look_ahead(
-                    self.scheduler, self.state, list(shown.sheets), self.last_adjusted, self.idle_imports
-                )
-            )
+            later = asyncio.get_running_loop().call_later
+            self.call_after_refresh(later, _WRITING_SECONDS, self._look_ahead, list(shown.sheets))
         return None
+
+    def _look_ahead(self, shown: list[str]) -> None:
+        if self.is_running and self.painted:
+            look_ahead(self.scheduler, self.state, shown, self.last_adjusted, self.idle_imports)
 
     def _compose_content(self) -> content.Content:
         self.scheduler.budget = self.state.experiment.budget
