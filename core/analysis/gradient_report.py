@@ -10,7 +10,7 @@ from core.analysis.tuning import measure, recommended_delta
 from core.derivatives.gradient import Gradient
 from core.evaluation import draws
 from core.evaluation.evaluator import Evaluator
-from core.evaluation.ledger import UNLIMITED
+from core.evaluation.options import UNLIMITED
 from core.methods.descent.estimators import ESTIMATORS, Differences, Estimator, along_axes, along_directions
 from core.methods.solver import AUTO
 from core.model.arrays import Array

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 import numpy as np
 
 from core.evaluation import draws
-from core.evaluation.ledger import UNLIMITED
+from core.evaluation.options import UNLIMITED
 from core.model.arrays import MAX_BATCH, Array, Rows
 from core.model.errors import FunctionError, OutOfBudget
 from core.model.experiment import Experiment

@@ -15,7 +15,7 @@ import numpy as np
 
 from core.evaluation.backends.shape import COST, Values
 from core.evaluation.backends.target import Reply
-from core.evaluation.options import CallOptions
+from core.evaluation.options import UNLIMITED, CallOptions
 from core.evaluation.outputs import OutputReader
 from core.model.arrays import Array, Rows
 from core.model.errors import FunctionError, InputError
@@ -33,7 +33,6 @@ REPLY_BYTES, OUTPUT_BYTES = 700, 70  # about what Python's objects take for each
 MAX_KEPT_BYTES = 32 << 20  # of the latest calls' named outputs, among which a result's are looked up
 PACE_DECAY = 0.9  # older calls fade, since the first often pays for imports and the pace may change
 MAX_POINT_TEXT = 200  # characters of a point in an error, so that the reason stays in view
-UNLIMITED = 10**15
 _EXCEPTION = re.compile(r"(\w+)(?::|$)", re.MULTILINE)  # how the reason of a call that raised begins
 
 _Answered = tuple[Sequence[int], Array, Rows | None, Reply, list[float]]  # as for `_record`, and the costs

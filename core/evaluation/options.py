@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from core.model.errors import InputError
 
+UNLIMITED = 10**15  # calls
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 

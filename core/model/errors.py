@@ -1,7 +1,6 @@
 """The errors that are shown to a person as they are, without a traceback."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 OUT_OF_MEMORY = "This does not fit in memory. Use fewer runs, iterations or variables."
 
@@ -24,5 +23,7 @@ class Cancelled(Exception):
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """' Did you mean …?' for a near miss, and otherwise nothing."""
+    from difflib import get_close_matches  # kept out of every start
+
     near = get_close_matches(word.lower(), list(choices), n=1, cutoff=0.7)
     return f" Did you mean '{near[0]}'?" if near else ""

@@ -62,6 +62,13 @@ class Controller(OrderedApp):
             for widget in screen.query(PictureWidget):
                 widget.look, widget.picture = self.look, Picture(0, 0)
 
+    def refresh_css(self, animate: bool = True) -> None:
+        """At the start there is nothing to restyle yet, and the first screen will parse the CSS anyway."""
+        if self.screen_stack:
+            super().refresh_css(animate)
+        else:
+            self.stylesheet.set_variables(self.get_css_variables())
+
     def shut(self) -> None:
         self.scheduler.close()
         for problem in self.problems:

@@ -20,7 +20,7 @@ main(["rosenbrock", "--method", "nesterov"])
 LIBRARIES = {"click", "numpy", "platformdirs", "plotext", "rich", "textual", "typing_extensions"}
 ONLY_WHEN_USED = (
     "core.analysis.fit_summary", "core.analysis.race", "core.derivatives.gradient",
-    "core.evaluation.dispatch", "core.methods.constrained", "core.methods.least_squares",
+    "core.evaluation.ledger", "core.methods.constrained", "core.methods.least_squares",
     "core.methods.quasi_newton", "core.model.structure", "core.sources.formula", "gftui.api",
     "gftui.app.dialogs", "gftui.lessons", "gftui.plot.figure", "numpy.ma",
 )  # fmt: skip
