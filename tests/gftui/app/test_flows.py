@@ -114,10 +114,19 @@ async def test_pickers_search_and_the_method_carries_over_to_a_typed_formula():
 
 async def test_the_form_edits_the_run_and_the_problem():
     async with exploring("rosenbrock", method="spsa") as user:
-        await user.press("e", *"0,1", *["tab"] * 4, "7", "tab", "tab", "3", "tab", "9", "enter")
+
+        async def edit(**fields):
+            await user.press("e")
+            for name, text in fields.items():
+                while user.app.focused.id != name:
+                    await user.press("tab")
+                await user.press(*text)
+            await user.press("enter")
+
+        await edit(start="0,1", iters="7", runs="3", seed="9")
         e = user.experiment
         assert (e.start, e.iters, e.runs, e.seed) == ((0, 1), 7, 3, 9)
-        await user.press("e", *["tab"] * 17, "5", "enter")
+        await edit(dim="5")
         assert (user.experiment.problem.n, user.experiment.method.name) == (5, "spsa")
 
 
