@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from core.model.arrays import Array
 from core.model.constraints import Standing
-from core.model.fit import Linearisation
+
+if TYPE_CHECKING:  # only a fit waits for its import
+    from core.model.fit import Linearisation
 
 Status = Literal["converged", "stalled", "oscillating", "diverged", "unfinished", "failed", "interrupted"]
 Flaw = Literal["explains-nothing", "structure", "scatter", "origin"]  # of a poor fit
@@ -81,7 +83,7 @@ class Evidence:
     random: bool = False  # whether that is random noise, and not rounding
     constraints: tuple[Standing, ...] = ()
     inconsistent: bool = False  # it is proved that no point meets them all
-    local: Linearisation | None = None  # of residuals from code; the Jacobian is NaN unless it was measured
+    local: "Linearisation | None" = None  # of residuals from code; the Jacobian is NaN unless it was measured
 
 
 Settings = Mapping[str, object]  # by their option names

@@ -29,7 +29,8 @@ def ends(user):
     return np.array([(scale.low, scale.high) for scale in (area(user).x, area(user).y)])
 
 
-@pytest.mark.parametrize("view", sorted(VIEWS.keys() - {"fit", "convergence"}))  # no data; no plot
+# Here the fit has no data, and the others are tables.
+@pytest.mark.parametrize("view", sorted(VIEWS.keys() - {"fit", "convergence", "hessian", "jacobian"}))
 async def test_every_view_zooms_pans_and_resets(view):
     async with exploring("bowl", (80, 24), {"view": view}, iters=20) as user:
         await user.settle()
