@@ -31,6 +31,7 @@ _DEPENDENT = 1e-6  # a singular value of the normals that counts as 0
 _SELF_SCALING = 0.5  # the least factor on a whole model that has proved too steep (Al-Baali, 1998)
 _INFLATED = 3  # times the least-squares multipliers, beyond which those of the step are not believed
 _FAR = 1e3  # sizes: the slack of a constraint that is to be passed over
+_SECANT = 0.3  # of a sum of squares: while steps leave less, they need no new differences
 _PROJECTIONS = 8  # Newton steps onto the constraints that take no call
 _CRAWL, _PATIENCE = 0.97, 6  # relaxed steps that keep this share of the violation, before giving up
 _HOPELESS = 1e-4  # of the violation: a step that promises to remove less is not taken
@@ -106,8 +107,17 @@ class Sqp:
         """Until no step promises more than the noise, or none comes nearer to feasibility."""
         state, crawling = self.state, 0
         while self.radius > _SMALLEST_RADIUS and crawling < _PATIENCE:
-            proposal = self.propose()
+            if state.is_solved and state.is_feasible(state.point, TIGHT):
+                return
+            proposal, radius = self.propose(), self.radius
             negligible = max(state.ftol, state.lagrangian_noise / 2, proposal.doubt)
+            if not state.measured:
+                if proposal.gain > negligible and (trial := self._try(proposal)):
+                    self.step_to(trial)
+                else:  # the fault may be the secant's
+                    self.radius = radius
+                    self.relinearise()
+                continue
             if proposal.gain <= negligible and self._settles(negligible):
                 return
             distance = state.distance(state.point)
@@ -143,14 +153,21 @@ class Sqp:
             point = nearer
         return point
 
+    def relinearise(self, rounds: int = 1) -> None:
+        linearise(self.state, rounds)
+        self.gauss_newton = self._gauss_newton()
+
     def step_to(self, point: Point) -> None:
-        state = self.state
+        state, earlier = self.state, self.state.point
         s, jacobian, errors = point.x - state.point.x, state.jacobian, state.errors
         state.move(point)
         state.report()
         self._check_growth()
-        linearise(state)
-        self.gauss_newton = self._gauss_newton()
+        if state.functions.problem.residuals_of and not state.central and point.cost < _SECANT * earlier.cost:
+            state.secant_update(earlier)
+            self.gauss_newton, self.bfgs = self._gauss_newton(), self.bfgs * _POWELL
+            return
+        self.relinearise()
         state.multipliers = self._moderate_multipliers()
         y = state.lagrangian(state.jacobian - jacobian)
         self._update(s, y, float(np.linalg.norm(state.gradient_errors(np.hypot(errors, state.errors)) * s)))

@@ -31,7 +31,7 @@ _QUADRATIC = 2.9, 5.5  # the rise at twice the length, which is 4 times that of 
 _MAX_HESSIAN = 20  # directions; beyond them a restart is cheaper
 _DEFINITE = 0.02  # the least eigenvalue of a Hessian with a unit diagonal, beyond its noise
 _ROUNDS = 3  # of measuring that Hessian along its own eigenvectors
-_RESTARTS = (3.0, 0.3)  # how far from the point, in lengths at which the cost has risen
+_RESTARTS = ((0.03, 0.3), (0.0, 0.01))  # sizes from the point: well away, and then surely within its basin
 
 
 class Outcome(Enum):
@@ -260,9 +260,10 @@ class OptimalityCheck:
         state, sqp, centre = self.state, self.sqp, self.centre
         known = state.jacobian, state.errors, state.curvatures, state.found, state.multipliers, sqp.bfgs
         size, outcome = state.size, Outcome.DOUBT
-        for factor in _RESTARTS:
-            lengths = np.minimum(factor, factor * _FIRST_REACH / _REACH / abs(steps).max(axis=1))
-            shift = (lengths * state.task.rng.choice([-1, 1], len(steps))) @ steps
+        lengths = abs(steps).max(axis=1)
+        for nearest, furthest in _RESTARTS:
+            factors = np.clip(_OTHER_STEP * lengths, nearest, furthest) / lengths
+            shift = (factors * state.task.rng.choice([-1, 1], len(steps))) @ steps
             # Turned round at a bound, where it would otherwise not move at all.
             x = centre.x + shift * size
             x = np.where(x == state.functions.clip(x), x, centre.x - shift * size)

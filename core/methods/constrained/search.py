@@ -17,6 +17,9 @@ from core.model.verdict import Evidence
 
 _RESTORED = (1e-2, 1e-4, 0.0, 0.0)  # the share of the violation that each restoration in turn may leave
 _CLEARLY_BETTER = 1 - 1e-6  # times the cost of another fit
+_STRUGGLING, _FRESH_RADIUS = 1e-6, 0.1  # radii: after steps that noise may have spoilt, and for new slopes
+_SAME_NOISE = 3  # the ratio of two measurements that needs no other δ
+_ON_KINK = 1e-5  # of a constraint's terms: as near as a search without slopes comes to one that binds
 _STALLS = 2  # checks in a row that promise a gain which descent does not deliver
 
 
@@ -92,6 +95,8 @@ class _Search:
                 if ended := self.restore(share):
                     return ended
                 continue
+            if state.is_solved:
+                return self.minimum(None)
             margin = max(state.ftol, state.lagrangian_noise)
             stalls = 0 if state.point.cost < lowest - margin else stalls + 1
             lowest, check = min(lowest, state.point.cost), OptimalityCheck(sqp)
@@ -114,17 +119,19 @@ class _Search:
         state, sqp = self.state, self.sqp
         while True:
             sqp.descend()
+            if state.is_solved and not state.noise_estimator.varies and state.is_feasible(state.point):
+                return
             assert state.found
             moved = (abs(state.point.x - self.measured_at) > state.found.steps).any()
-            struggled = sqp.radius < FIRST_RADIUS * 1e-6
+            struggled = sqp.radius < _STRUGGLING
             before, was_central = state.lagrangian_noise, state.central
             if moved and (struggled or state.noise_estimator.varies):
                 state.measure_noise()
                 self.measured_at = state.point.x
-            if was_central and before / 3 <= state.lagrangian_noise <= 3 * before:
+            if was_central and before / _SAME_NOISE <= state.lagrangian_noise <= _SAME_NOISE * before:
                 return
-            state.central, sqp.radius = True, max(sqp.radius, FIRST_RADIUS / 10)
-            linearise(state, rounds=2)
+            state.central, sqp.radius = True, max(sqp.radius, _FRESH_RADIUS)
+            sqp.relinearise(rounds=2)
 
     def restore(self, share: float) -> Evidence | None:
         """Evidence, if no feasible point is to be found."""
@@ -138,7 +145,7 @@ class _Search:
             return None
         return self.evidence(state.point, finished=True, inconsistent=is_inconsistent(state))
 
-    def minimum(self, check: OptimalityCheck) -> Evidence:
+    def minimum(self, check: OptimalityCheck | None) -> Evidence:
         """The last step gains next to nothing, but makes x far more exact."""
         state, sqp, point = self.state, self.sqp, self.state.point
         solution = sqp.propose().solution
@@ -149,15 +156,18 @@ class _Search:
                 point = last
         state.best = point
         slacks = abs(point.values[state.slacks])
-        binds = state.functions.equality | (slacks <= state.tolerances(LOOSE)) | check.pinned
+        binds = state.functions.equality | (slacks <= state.tolerances(LOOSE))
+        multipliers, idle = np.zeros(len(binds)), np.zeros(state.n, bool)
+        if check:
+            binds, multipliers, idle = binds | check.pinned, state.multipliers, check.idle
         standings = tuple(
             standing._replace(binds=bool(binding), multiplier=float(multiplier * binding))
             for standing, binding, multiplier in zip(
-                state.standings(point), binds, state.multipliers, strict=True
+                state.standings(point), binds, multipliers, strict=True
             )
         )
-        idle = tuple(state.functions.objective.free[check.idle].tolist())
-        return self.evidence(point, finished=True, stationary=True, idle=idle, constraints=standings)
+        unused = tuple(state.functions.objective.free[idle].tolist())
+        return self.evidence(point, finished=True, stationary=True, idle=unused, constraints=standings)
 
     def by_penalty(self) -> Evidence:
         """There are no slopes to give the multipliers."""
@@ -165,7 +175,7 @@ class _Search:
         point, found = minimise_penalty(state)
         if not (found.stationary or found.unbounded):
             point = state.best
-        binds = state.functions.equality | (abs(point.values[state.slacks]) <= state.tolerances(LOOSE**0.75))
+        binds = state.functions.equality | (abs(point.values[state.slacks]) <= state.tolerances(_ON_KINK))
         standings = tuple(
             standing._replace(binds=bool(binding), multiplier=np.nan if binding else 0.0)
             for standing, binding in zip(state.standings(point), binds, strict=True)

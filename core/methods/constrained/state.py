@@ -1,5 +1,7 @@
 """What the search knows: its point, the noise and slopes there, and the best point so far."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from core.derivatives.noise import FEW_POINTS
@@ -39,6 +41,7 @@ class SqpState:
         self.jacobian, self.errors, self.curvatures = np.zeros(shape), np.zeros(shape), np.zeros(shape)
         self.found: Differences | None = None
         self.central = False
+        self.measured = True  # whether the slopes are from differences at this point
         self.multipliers = np.zeros(len(functions.constraints))
 
     @property
@@ -68,6 +71,12 @@ class SqpState:
     @property
     def lagrangian_noise(self) -> float:
         return float(np.hypot.reduce(self.multipliers * self.noise[self.slacks], initial=self.noise[0]))
+
+    @property
+    def is_solved(self) -> bool:
+        """Whether the cost is a sum of squares that cannot be told from 0, which is the least it can be."""
+        has_residuals = len(self.point.values) > self.slacks.stop
+        return has_residuals and self.point.cost <= max(self.ftol, VISIBLE * self.noise[0])
 
     def lagrangian(self, rows: Array) -> Array:
         """Of values or slopes, which run along the first axis."""
@@ -142,7 +151,7 @@ class SqpState:
     def adopt(self, found: Differences) -> None:
         """Take these differences as the slopes at the point, except where better ones are free."""
         functions, x = self.functions, self.point.x
-        self.found, self.jacobian = found, found.slopes.copy()
+        self.found, self.jacobian, self.measured = found, found.slopes.copy(), True
         self._update_noise()
         measured = ~np.isnan(found.curvatures)
         clear = abs(found.curvatures) * found.steps**2 > 2 * VISIBLE * self.noise[:, None]
@@ -164,6 +173,14 @@ class SqpState:
             ]
             self.jacobian[0] = np.where(np.isfinite(exact[:, 0]), exact[:, 0], self.jacobian[0])
         self._keep_best([])
+
+    def secant_update(self, earlier: Point) -> None:
+        """Broyden's update of the slopes, for the step from this point, in place of differences."""
+        assert self.found
+        s = self.point.x - earlier.x
+        unexplained, weights = self.point.values - earlier.values - self.found.slopes @ s, s / self.size**2
+        self.adopt(replace(self.found, slopes=self.found.slopes + np.outer(unexplained, weights / (weights @ s))))
+        self.measured = False
 
     def _keep_best(self, called: list[Point]) -> None:
         """Feasibility comes first. The iterate gives way only to what noise does not explain."""
