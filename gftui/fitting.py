@@ -71,6 +71,7 @@ def fit(
     bounds: Mapping[str, Any] | Sequence[Any] | None = None,
     sigma: str | ArrayLike | None = None,
     loss: str | None = None,
+    constraints: str | Sequence[str] | None = None,
     **settings: Any,
 ) -> FittedModel:
     """Fit `response ~ formula` to a file, a dict of columns or a data frame.
@@ -80,6 +81,7 @@ def fit(
         bounds: (low, high) pairs, by name or in order, with None for no limit.
         sigma: the column that holds each row's standard deviation, or those numbers themselves.
         loss: "huber" or "soft-l1", to resist outliers.
+        constraints: text such as "a + b = 1", or a list of such.
         settings: `set`, `budget`, `seed`, `columns`, `skip` and the others of the command line.
 
     >>> import gftui
@@ -103,6 +105,7 @@ def fit(
             raise InputError("sigma is a column's title or, for data in memory, a number for each row.")
         columns, sigma = {**columns, _SIGMA_COLUMN: sigma}, _SIGMA_COLUMN
     settings |= {"problem": model, "start": start, "bounds": bounds, "sigma": sigma, "loss": loss}
+    settings.setdefault("subject_to", constraints)
     result = solve(load({name: value for name, value in settings.items() if value is not None}, data=columns))
     summary = summarise_result(result)
     return FittedModel(

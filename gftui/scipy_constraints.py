@@ -140,6 +140,9 @@ class _WithConstraints:
 
     def __call__(self, x: Array, *batch: Any) -> dict[str, Any]:
         value = self.f(x.copy(), *batch)
+        if self.name == RESIDUALS_NAME and isinstance(value, Mapping):
+            parts = [np.reshape(part, (*x.shape[:-1], -1)) for part in value.values()]
+            value = np.concatenate(parts, axis=-1)
         outputs = dict(value) if isinstance(value, Mapping) else {self.name: value}
         for each in self.called:
             assert each.function

@@ -39,7 +39,18 @@ _LEVEL = 1e-3  # the share of the gap that the true slope accounts for, below wh
 def diagnose(result: Result, own: Sequence[Evidence] = ()) -> Result:
     """`own` is what a solver saw at the end of each run."""
     if result.experiment.subject_to:
-        return replace(result, verdict=constrained_verdict(result, own))
+        result = replace(result, verdict=constrained_verdict(result, own))
+    else:
+        result = _diagnosed(result, own)
+    # A fit that constraints hold back is meant to miss the data.
+    if result.experiment.problem.fit and all(each.met and not each.binds for each in result.constraints):
+        from core.analysis.poor_fit import judge_fit  # kept off the explorer's way to its first plot
+
+        return replace(result, verdict=judge_fit(result, result.verdict))
+    return result
+
+
+def _diagnosed(result: Result, own: Sequence[Evidence]) -> Result:
     with np.errstate(all="ignore"):
         diagnosis = _Diagnosis(result, own)
         test = diagnosis.test
@@ -49,10 +60,6 @@ def diagnose(result: Result, own: Sequence[Evidence] = ()) -> Result:
             verdict = replace(verdict, evidence=test.evidence, gap=test.gap)
         verdict = replace(reviewed(verdict, test), started_at_minimum=test.started_at_minimum)
     extra = result.extra_evaluations + test.evaluator.calls * result.experiment.problem.costly
-    if result.experiment.problem.fit:
-        from core.analysis.poor_fit import judge_fit  # kept off the explorer's way to its first plot
-
-        verdict = judge_fit(result, verdict)
     return replace(result, verdict=verdict, floor=test.floor, extra_evaluations=extra)
 
 

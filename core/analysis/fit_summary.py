@@ -18,6 +18,7 @@ _REPRODUCED = 1e-7  # the share by which printing the parameters may raise the R
 _ERROR_DIGITS = 2  # a value is printed at least as far as this many digits of its error
 _FEWEST_DIGITS, _ALL_DIGITS = 4, 17
 _PLAIN_DIGITS = 8  # as for the point of any other run
+_DEPENDENT = 1e-8  # the relative error of the normal of a constraint
 _ROUNDING = 1e3 * EPSILON  # relative: all that exact data leave
 
 
@@ -58,30 +59,54 @@ def summarise_result(result: Result) -> FitSummary:
     at_minimum, idle = verdict.status == "converged", tuple[int, ...]()
     if verdict.reason in (Reason.IDLE_VARIABLE, Reason.UNDETERMINED) and evidence and evidence.stationary:
         at_minimum, idle = True, evidence.idle
+    stretch, normals = LogScale.of(experiment).stretch(result.x), None
+    if evidence and evidence.normals is not None and len(evidence.normals):
+        at_minimum &= bool(np.isfinite(evidence.normals).all())
+        normals = evidence.normals / stretch if at_minimum else None
     if experiment.problem.fit:
-        return summarise(experiment, result.x, at_minimum, idle)
+        return summarise(experiment, result.x, at_minimum, idle, normals)
     assert evidence and evidence.local
-    jacobian = evidence.local.jacobian / LogScale.of(experiment).stretch(result.x)
+    jacobian = evidence.local.jacobian / stretch
     return summarise_residuals(
-        experiment, result.x, evidence.local.residual, jacobian if at_minimum else None, idle
+        experiment, result.x, evidence.local.residual, jacobian if at_minimum else None, idle, normals
     )
 
 
 def errors_and_correlations(spread: Array, deviation: float = 1.0) -> tuple[Array, Array]:
     """Of a covariance deviation²·FFᵀ, from F. A row of NaN is a parameter that has no error."""
     lengths = np.hypot.reduce(spread, axis=1, initial=0.0) if spread.size else np.full(len(spread), np.nan)
+    lengths[lengths == 0] = np.nan  # constraints fix it
     errors, directions = lengths * deviation, spread / lengths[:, None]
     correlations = np.where(np.isnan(np.outer(errors, errors)), np.nan, directions @ directions.T)
     return errors, np.clip(correlations, -1, 1)
 
 
-def _spread(local: Linearisation | None, held: Mask) -> tuple[Array, int, Array]:
+def _tangents(normals: Array, lengths: Array) -> Array:
+    """As columns, the changes that keep to the binding constraints. `lengths` balance the parameters."""
+    from scipy.linalg import null_space
+
+    lengths = np.where(lengths > 0, lengths, 1.0)
+    rows = normals / lengths
+    rows = np.nan_to_num(rows / np.linalg.norm(rows, axis=1)[:, None])
+    basis = null_space(rows, _DEPENDENT)
+    return np.asarray(np.where(abs(basis) > _DEPENDENT, basis, 0.0) / lengths[:, None])
+
+
+def _spread(local: Linearisation | None, held: Mask, normals: Array | None) -> tuple[Array, int, Array]:
     """As `Linearisation` gives them for the parameters that are not held: F, the rank, and what it lacks."""
     free = int((~held).sum())
     spread = np.full((len(held), free), np.nan)
     if local is None:
         return spread, free, np.zeros((0, len(held)))
     local = Linearisation(local.jacobian[:, ~held], local.residual)
+    if normals is not None:
+        tangents = np.zeros((len(held), (inside := _tangents(normals[:, ~held], local.lengths)).shape[1]))
+        tangents[~held] = inside
+        along = Linearisation(local.jacobian @ inside, local.residual)
+        factor, rank = along.spread()
+        spread = tangents @ np.nan_to_num(factor)
+        spread[held | tangents[:, np.isnan(factor).any(axis=1)].any(axis=1)] = np.nan
+        return spread, rank, along.undetermined() @ tangents.T
     spread[~held], rank = local.spread()
     undetermined = np.zeros((free - rank, len(held)))
     undetermined[:, ~held] = local.undetermined()
@@ -89,14 +114,24 @@ def _spread(local: Linearisation | None, held: Mask) -> tuple[Array, int, Array]
 
 
 @np.errstate(all="ignore")
-def summarise(experiment: Experiment, x: Array, at_minimum: bool, idle: tuple[int, ...] = ()) -> FitSummary:
-    """The usual asymptotic errors, of the parameters that are not held at a bound."""
+def summarise(
+    experiment: Experiment,
+    x: Array,
+    at_minimum: bool,
+    idle: tuple[int, ...] = (),
+    normals: Array | None = None,
+) -> FitSummary:
+    """The usual asymptotic errors, of the parameters that are not held at a bound.
+
+    `normals` are those of the constraints that bind, along which alone the parameters can vary.
+    """
     fit, variables = experiment.problem.fit, experiment.variables
     assert fit
     shift, held = centred(fit, variables), np.minimum(*variables.room(x)) == 0
     inner, rows = shift.inward(x), len(fit.observed)
     residuals = shift.fit.residuals(inner)
-    spread, rank, undetermined = _spread(replace(shift.fit, loss=None).linearise(inner), held)
+    inner_normals = None if normals is None else normals @ shift.outward_matrix
+    spread, rank, undetermined = _spread(replace(shift.fit, loss=None).linearise(inner), held, inner_normals)
     freedom, missing = max(rows - rank, 0), np.isnan(spread).any(axis=1)
     spread = shift.outward_matrix @ np.nan_to_num(spread)
     spread[missing | np.isin(range(len(x)), idle) | (not at_minimum)] = np.nan
@@ -124,15 +159,16 @@ def summarise_residuals(
     residuals: Array,
     jacobian: Array | None = None,
     idle: tuple[int, ...] = (),
+    normals: Array | None = None,
 ) -> FitSummary:
     """The same for residuals from code, whose data are not known. The Jacobian is that at a minimum."""
     held, squares = np.minimum(*experiment.variables.room(x)) == 0, float(residuals @ residuals)
     local = (
         Linearisation(jacobian, residuals) if jacobian is not None and np.isfinite(jacobian).all() else None
     )
-    spread, rank, undetermined = _spread(local, held)
+    spread, rank, undetermined = _spread(local, held, normals)
     spread[list(idle)] = np.nan
-    freedom = len(residuals) - rank if len(residuals) > (~held).sum() else 0
+    freedom = len(residuals) - rank if len(residuals) > spread.shape[1] else 0
     errors, correlations = errors_and_correlations(
         spread, math.sqrt(squares / freedom) if freedom else math.nan
     )

@@ -82,6 +82,7 @@ class Evidence:
     noise: float = 0.0  # the standard deviation below which no difference in cost could be seen
     random: bool = False  # whether that is random noise, and not rounding
     constraints: tuple[Standing, ...] = ()
+    normals: Array | None = None  # as rows, of those that bind; NaN where they have none
     inconsistent: bool = False  # it is proved that no point meets them all
     local: "Linearisation | None" = None  # of residuals from code; the Jacobian is NaN unless it was measured
 

@@ -5,14 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from core.methods import least_squares
 from core.methods.constrained.functions import Point
 from core.methods.constrained.intervals import first_linearisation, linearise
-from core.methods.constrained.iteration import CORRECTIONS, FIRST_RADIUS, Diverged, Sqp
+from core.methods.constrained.iteration import CORRECTIONS, Diverged, Sqp
 from core.methods.constrained.merit_search import is_inconsistent, minimise_penalty, restore
 from core.methods.constrained.optimality import OptimalityCheck, Outcome
 from core.methods.constrained.state import LOOSE, TIGHT, SqpState
+from core.methods.least_squares.derivative_free.rank import truncated, unseen
+from core.methods.quasi_newton.noise_model import TINY
+from core.methods.quasi_newton.state import VISIBLE
 from core.methods.solver import Task
 from core.model.errors import OutOfBudget
+from core.model.fit import Linearisation
 from core.model.verdict import Evidence
 
 _RESTORED = (1e-2, 1e-4, 0.0, 0.0)  # the share of the violation that each restoration in turn may leave
@@ -53,16 +58,26 @@ class _Search:
             noise=0.0 if estimator.exact else state.lagrangian_noise,
             random=estimator.random,
             constraints=state.standings(point),
+            local=self.linearisation(point),
         )
         return replace(found, **seen)  # type: ignore[arg-type]
+
+    def linearisation(self, point: Point, measured: bool = False) -> Linearisation | None:
+        """Of any residuals. What the errors of their slopes could explain is taken out."""
+        state, rows = self.state, self.state.functions.residuals
+        if not len(residuals := point.values[rows]):
+            return None
+        slopes = state.jacobian[rows] * np.nan
+        if measured:
+            errors = VISIBLE * np.hypot.reduce(state.errors[rows]) + TINY
+            slopes = truncated(state.jacobian[rows], unseen(state.jacobian[rows], errors, np.eye(state.n)))
+        return Linearisation(state.functions.objective.whole(slopes, 0.0), residuals)
 
     def run(self) -> Evidence:
         """A fit is begun from its unconstrained best too, for which least squares searches widely."""
         state, task, start = self.state, self.state.task, self.state.point
         if not state.functions.problem.fit or task.evaluator.noise:
             return self.run_from(start)
-        from core.methods import least_squares
-
         free = task.start
         with task.evaluator.limited(task.evaluator.left // 2):
             free = least_squares.solve(replace(task, report=lambda step: None)).x
@@ -96,6 +111,9 @@ class _Search:
                     return ended
                 continue
             if state.is_solved:
+                if len(state.point.values[state.functions.residuals]) > state.n:  # for the standard errors
+                    with suppress(OutOfBudget):
+                        sqp.relinearise()
                 return self.minimum(None)
             margin = max(state.ftol, state.lagrangian_noise)
             stalls = 0 if state.point.cost < lowest - margin else stalls + 1
@@ -162,12 +180,15 @@ class _Search:
             binds, multipliers, idle = binds | check.pinned, state.multipliers, check.idle
         standings = tuple(
             standing._replace(binds=bool(binding), multiplier=float(multiplier * binding))
-            for standing, binding, multiplier in zip(
-                state.standings(point), binds, multipliers, strict=True
-            )
+            for standing, binding, multiplier in zip(state.standings(point), binds, multipliers, strict=True)
         )
         unused = tuple(state.functions.objective.free[idle].tolist())
-        return self.evidence(point, finished=True, stationary=True, idle=unused, constraints=standings)
+        return replace(
+            self.evidence(point, finished=True, stationary=True, idle=unused),
+            constraints=standings,
+            normals=state.functions.objective.whole(state.jacobian[state.slacks][binds], 0.0),
+            local=self.linearisation(point, state.measured),
+        )
 
     def by_penalty(self) -> Evidence:
         """There are no slopes to give the multipliers."""
@@ -182,4 +203,5 @@ class _Search:
         )
         whole, free = state.functions.objective.whole, state.functions.objective.free
         idle = tuple(free[list(found.idle)].tolist())
-        return replace(found, x=whole(point.x), cost=point.cost, idle=idle, constraints=standings)
+        found = replace(found, x=whole(point.x), cost=point.cost, idle=idle, local=self.linearisation(point))
+        return replace(found, constraints=standings, normals=np.full((binds.sum(), len(found.x)), np.nan))

@@ -179,7 +179,9 @@ class SqpState:
         assert self.found
         s = self.point.x - earlier.x
         unexplained, weights = self.point.values - earlier.values - self.found.slopes @ s, s / self.size**2
-        self.adopt(replace(self.found, slopes=self.found.slopes + np.outer(unexplained, weights / (weights @ s))))
+        self.adopt(
+            replace(self.found, slopes=self.found.slopes + np.outer(unexplained, weights / (weights @ s)))
+        )
         self.measured = False
 
     def _keep_best(self, called: list[Point]) -> None:

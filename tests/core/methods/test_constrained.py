@@ -201,9 +201,49 @@ def test_f_may_fail_beyond_a_constraint():
     assert found.success and found.x == pytest.approx([1.5, 0.5])
 
 
-def test_a_fit_under_a_linear_constraint_is_the_projected_one():
-    x = np.linspace(0, 1, 9)
-    y = 1 + 2 * x + 0.1 * np.sin(9 * x)
-    result = solve(load({"problem": "y ~ a + b x", "subject_to": "a + b = 2"}, data={"x": x, "y": y}))
+@pytest.mark.parametrize("as_code", [False, True])
+def test_a_fit_under_an_equality_is_the_fit_with_one_parameter_less(as_code):
+    """With a = 2 − b, the model is y − 2 = b(x − 1). Its x is far enough from 0 to be centred."""
+    x = np.linspace(100, 101, 9)
+    y = 2 * x + 0.1 * np.sin(9 * x)
+    if as_code:
+        total = {"type": "eq", "fun": lambda p: p.sum() - 2}
+        found = gftui.least_squares(lambda p: p[0] + p[1] * x - y, [0, 0], constraints=total)
+    else:
+        found = gftui.fit("y ~ a + b x", {"x": x, "y": y}, constraints="a + b = 2")
     b = (x - 1) @ (y - 2) / ((x - 1) @ (x - 1))
-    assert result.status == "converged" and result.x == pytest.approx([2 - b, b])
+    error = np.linalg.norm(y - 2 - b * (x - 1)) / 8**0.5 / np.linalg.norm(x - 1)
+    assert found.success and found.x == pytest.approx([2 - b, b], abs=1e-7) and found.degrees_of_freedom == 8
+    assert found.standard_errors == pytest.approx([error, error], rel=1e-4)
+    assert found.correlations[0, 1] == pytest.approx(-1)
+
+
+@pytest.mark.parametrize(("constraints", "errors"), [("b <= 1", 1), ("b <= 0.5; a = 1", 0), ("b <= 9", 2)])
+def test_a_parameter_that_a_constraint_fixes_has_no_error(constraints, errors):
+    x = np.linspace(0, 1, 9)
+    found = gftui.fit("y ~ a + b x", {"x": x, "y": 2 * x + 0.1 * np.sin(9 * x)}, constraints=constraints)
+    assert found.success and np.isfinite(found.standard_errors).sum() == errors
+
+
+def test_a_constraint_chooses_among_equally_good_fits():
+    t = np.linspace(0, 4, 30)
+    data = {"t": t, "y": 2 * np.exp(-t) + np.exp(-4 * t)}
+    for order, rates in ("b >= d", (4, 1)), ("d >= b", (1, 4)):
+        found = gftui.fit("y ~ a*exp(-b*t) + c*exp(-d*t)", data, constraints=order).parameters
+        assert (found["b"], found["d"]) == pytest.approx(rates, rel=1e-4)
+
+
+def test_residuals_take_fewer_calls_than_their_sum():
+    def residuals(x):
+        return np.round([10 * (x[1] - x[0] ** 2), 1 - x[0]], 7)
+
+    given = {"x0": [-1.2, 1], "constraints": "x^2 + y^2 <= 1"}
+    found, plain = (
+        gftui.least_squares(residuals, **given),
+        gftui.minimize(lambda x: sum(residuals(x) ** 2), **given),
+    )
+    assert (
+        found.success
+        and found.fun == pytest.approx(0.045674808719, abs=1e-6)
+        and found.nfev < 0.7 * plain.nfev
+    )

@@ -8,8 +8,8 @@ from scipy import optimize
 from scipy.integrate import solve_ivp
 
 import gftui
+from core.derivatives.printed_digits import PrintedDigits
 from core.methods.least_squares.derivative_free.interpolation import Interpolation
-from core.methods.least_squares.derivative_free.noise import PrintedDigits
 
 TIME = np.linspace(0.2, 5, 25)
 SCATTER = np.random.default_rng(1).normal(0, 0.02, len(TIME))

@@ -4,46 +4,13 @@ import math
 
 import numpy as np
 
-from core.derivatives.noise import FRACTIONS, ROUNDING
+from core.derivatives.noise import FRACTIONS
 from core.model.arrays import Array
 
 LINE = FRACTIONS[1:8]  # the four terms of a cubic, and three degrees of freedom
-_MOST_DIGITS = 12  # outputs with more are taken to be whole doubles
-_WHOLE = 1e-15  # relative: how nearly a decimal number is a multiple of its last digit, as a double
 _NEAR, _FAR = 4, 100  # factors by which the residuals may change before their noise is measured again
 _MEMORY = 8  # degrees of freedom that earlier measurements count for, at most
 _SMOOTH = 4  # a parabola that leaves this many times what a cubic leaves has met shape, and not noise
-
-
-class PrintedDigits:
-    """The most digits and decimals that any output has shown. Either may be what its format fixes."""
-
-    def __init__(self) -> None:
-        self.digits, self.decimals = 0, -math.inf
-
-    def read(self, outputs: Array) -> None:
-        """Of points that are not round, as columns. An output that stays the same shows nothing."""
-        if self.digits > _MOST_DIGITS:
-            return
-        values = abs(outputs[(outputs != outputs[:, :1]).any(axis=1)])
-        values = values[values > 0]
-        exponents = np.floor(np.log10(values))
-        for digits in range(1, _MOST_DIGITS + 1):
-            if not len(values):
-                return
-            self.digits = max(self.digits, digits)
-            self.decimals = max(self.decimals, digits - 1 - exponents.min())
-            units = values * 10.0 ** (digits - 1 - exponents)
-            longer = ~(abs(units - np.rint(units)) <= _WHOLE * units)
-            values, exponents = values[longer], exponents[longer]
-        self.digits += len(values) > 0
-
-    def rounding(self, outputs: Array) -> Array | None:
-        """The standard deviation that it gives each of these outputs, if they are rounded."""
-        if not 0 < self.digits <= _MOST_DIGITS:
-            return None
-        last = np.maximum(np.floor(np.log10(abs(outputs))) + 1 - self.digits, -self.decimals)
-        return np.asarray(ROUNDING * 10.0**last)
 
 
 class MeasuredNoise:

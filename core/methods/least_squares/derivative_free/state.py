@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from core.derivatives.printed_digits import PrintedDigits
 from core.methods.least_squares.derivative_free.interpolation import Interpolation
 from core.methods.least_squares.derivative_free.noise import (
     LINE,
     MeasuredNoise,
-    PrintedDigits,
     noise_on_line,
 )
 from core.methods.solver import Task
