@@ -192,13 +192,16 @@ class _Painter:
         for columns, rows in guides:
             curved[rows, columns] = False
         inks = picture.ink.copy()
-        named = {curve.label: drawn for curve, drawn in zip(plot.curves, dots, strict=True) if curve.labelled}
+        named = {curve.label: drawn for curve, drawn in zip(plot.curves, dots, strict=True)}
         spots = [(mark, self._spots(mark)) for mark in plot.marks]
         spots = [(mark, cells) for mark, cells in spots if len(cells[0])]
         for mark, cells in spots:
             if mark.symbol:
-                spare = [self._cells_of(named[mark.label])] if mark.label in named and mark.slides else []
-                labeller.put_symbol(look.glyphs(mark.symbol), mark.ink, *np.hstack([cells, *spare]))
+                at = cells[0][0], cells[1][0]
+                if mark.slides and labeller.is_crowded(*at):
+                    along = zip(*self._cells_of(named[mark.label]), strict=True)
+                    at = next((cell for cell in along if not labeller.is_crowded(*cell)), at)
+                labeller.put_symbol(look.glyphs(mark.symbol), mark.ink, *at)
         for mark, cells in spots:
             if mark.symbol and mark.label and not mark.slides:
                 labeller.name(mark.label, look.glyphs(mark.symbol), mark.ink, *cells)

@@ -41,6 +41,7 @@ _HALO: list[AbstractPathEffect] = [withStroke(linewidth=2.1, foreground="#000000
 _TITLE_LETTERS_PER_INCH = 11
 _STRIPE = 12  # texels, on the forbidden part of a surface
 _GRID = 300  # points each way, for contours
+_FACETS = 96  # each way, on a surface
 _MANY_POINTS = 5000  # drawn as an image, even in a vector figure
 
 
@@ -131,6 +132,9 @@ def _draw(axes: Axes, plot: Plot) -> None:
             spot.set_clip_on(False)
             spot.set_markerfacecolor("none" if mark.symbol == "○" else colour)
             legend.setdefault(mark.label, spot)
+            if mark.slides:  # its symbol tells its curve from the others without colour
+                axes.annotate(mark.symbol, (mark.x, height), (3, 4), textcoords="offset points", fontsize=8)
+                legend[f"{mark.symbol} {mark.label}"] = legend.pop(mark.label)
         else:
             axes.annotate(
                 mark.label, (mark.x, height), (8, 0), textcoords="offset points", color=colour, fontsize=8
@@ -174,16 +178,18 @@ def _draw_surface(flat: Axes, plot: Plot) -> None:
     flat.remove()
     ground = surface.terrain(plot.field, x, y)
     grid = np.meshgrid(_middles(x, len(ground.heights)), _middles(y, len(ground.heights)))
-    fills = _RELIEF(np.nan_to_num(ground.heights))
+    texels = np.arange(ground.heights.size).reshape(ground.heights.shape)
+    fills = np.minimum(surface.lit_colours(ground, turn, texels, False, LIGHT) / 255, 1)
     if (ruled_out := forbidden(plot.field, x, y, *ground.heights.shape)) is not None:
         stripes = np.indices(ruled_out.shape).sum(axis=0) // _STRIPE % 2 == 0
-        fills[ruled_out] = np.where(stripes[ruled_out, None], (0.45, 0.45, 0.45, 1), (0.85, 0.85, 0.85, 1))
+        fills[ruled_out] = np.where(stripes[ruled_out, None], 0.45, 0.85)
     axes.plot_surface(
         *grid,
         ground.heights,
         facecolors=fills,
-        rcount=96,
-        ccount=96,
+        shade=False,
+        rcount=_FACETS,
+        ccount=_FACETS,
         antialiased=False,
         linewidth=0,
         rasterized=True,

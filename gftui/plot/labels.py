@@ -20,28 +20,36 @@ _ABUTTING = 12  # the price of a curve's cell right against a label's first or l
 Named = set[tuple[str, int]]  # the labels that have been written, and their inks
 
 
-def _sums(cells: Mask, rows: Rows, left: Rows, right: Rows) -> Array:
-    """How many are set in each stretch of a row. What is off the canvas counts for none."""
-    height, width = cells.shape
-    running = np.zeros((height + 2, width + 1))
-    running[1:-1, 1:] = cells.cumsum(axis=1)
-    rows = np.clip(rows + 1, 0, height + 1)
-    return np.asarray(running[rows, np.clip(right, 0, width)] - running[rows, np.clip(left, 0, width)])
+def _running(cells: Mask) -> Rows:
+    """The counts along each row so far, inside a margin of zeros."""
+    running = np.zeros((cells.shape[0] + 2, cells.shape[1] + 1), np.intp)
+    np.cumsum(cells, axis=1, out=running[1:-1, 1:])
+    return running
+
+
+def _sums(running: Rows, rows: Rows, left: Rows, right: Rows) -> Rows:
+    """How many cells are set in each stretch of a row. What is off the canvas counts for none."""
+    height, width = running.shape
+    rows = np.minimum(np.maximum(rows + 1, 0), height - 1)
+    left, right = (np.minimum(np.maximum(end, 0), width - 1) for end in (left, right))
+    return np.asarray(running[rows, right] - running[rows, left])
 
 
 class Labeller:
     def __init__(self, canvas: Picture, named: Named) -> None:
         """The canvas has the curves and guides on it, and nothing behind them yet."""
         self.canvas, self.named = canvas, named
-        self.drawn = (canvas.chars != BLANK) & (canvas.ink != Ink.FAINT)
-        self.taken = np.zeros(self.drawn.shape, bool)  # by symbols and labels, which nothing may hide
+        self.drawn = _running((canvas.chars != BLANK) & (canvas.ink != Ink.FAINT))
+        self.taken = np.zeros(canvas.chars.shape, bool)  # by symbols and labels, which nothing may hide
         self.legend: list[Words] = []
 
-    def put_symbol(self, symbol: str, ink: Ink, columns: Rows, rows: Rows) -> None:
-        """In the first of these cells with no other symbol on or beside it, or else in the first."""
-        at = int((_sums(self.taken, rows, columns - 1, columns + 2) == 0).argmax()) if len(rows) > 1 else 0
-        self.canvas.write(columns[at], rows[at], symbol, ink)
-        self.taken[rows[at], columns[at]] = True
+    def is_crowded(self, column: int, row: int) -> bool:
+        """Whether a symbol is on or beside this cell."""
+        return bool(self.taken[row, max(column - 1, 0) : column + 2].any())
+
+    def put_symbol(self, symbol: str, ink: Ink, column: int, row: int) -> None:
+        self.canvas.write(column, row, symbol, ink)
+        self.taken[row, column] = True
 
     def name(self, text: str, sample: str, ink: Ink, columns: Rows, rows: Rows) -> None:
         """Beside one of these cells, or else in the legend."""
@@ -54,7 +62,10 @@ class Labeller:
         A label that touches one curve alone cannot be out of order with another's.
         """
         left, row, width, price = self._places(text, columns, rows)
-        near = sum(_sums(others, row + down, left - 1, left + width + 1) for down in (-1, 0, 1))
+        taller = others.copy()
+        taller[1:] |= others[:-1]
+        taller[:-1] |= others[1:]
+        near = _sums(_running(taller), row, left - 1, left + width + 1)
         hides = _sums(self.drawn, row, left, left + width)
         shows = (self.canvas.ink[rows, columns] == ink)[:, None]
         shows &= shows.sum() >= _LEAST_SHOWING
@@ -73,7 +84,7 @@ class Labeller:
         left, row = columns[:, None] + across - share * width, rows[:, None] + down
         left = np.where(down == 0, left, np.clip(left, 0, self.canvas.width - width))  # it still touches
         inside = (left >= 0) & (left + width <= self.canvas.width) & (row >= 0) & (row < self.canvas.height)
-        free = inside & (_sums(self.taken, row, left, left + width) == 0)
+        free = inside & (_sums(_running(self.taken), row, left, left + width) == 0)
         price = np.linspace(0, _FARTHEST, len(rows))[:, None] + preference
         return left, row, width, np.where(free, price, np.inf)
 
@@ -111,10 +122,12 @@ class Labeller:
         width, height = (min(max(map(width_of, entries)), canvas.width), min(len(entries), canvas.height))
         lefts, rows = np.meshgrid([canvas.width - width, 0], np.arange(canvas.height))
         hidden = _sums(self.drawn, rows, lefts, lefts + width) + _HIDING * _sums(
-            self.taken, rows, lefts, lefts + width
+            _running(self.taken), rows, lefts, lefts + width
         )
         blocks = np.lib.stride_tricks.sliding_window_view(hidden, height, axis=0).sum(axis=-1)
-        top, side = np.unravel_index(blocks.argmin(), blocks.shape)
+        tops = np.arange(len(blocks))[:, None]
+        inwards = np.minimum(tops, tops[::-1]) / len(blocks)  # of equally empty places, a corner is the best
+        top, side = np.unravel_index((blocks + inwards).argmin(), blocks.shape)
         for row, entry in enumerate(entries, int(top)):
             canvas.write_words(int(lefts[0, side]), row, entry)
 

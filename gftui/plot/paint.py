@@ -89,9 +89,9 @@ def _text(table: Table | None, note: list[Words], most: int, width: int, height:
 
 
 def _boxes(count: int, width: int, height: int) -> list[tuple[int, int, int, int]]:
-    """In a wide space the first plot has the left half. The others are stacked."""
+    """Where stacked plots would be too flat, the first plot has the left half. The others are stacked."""
     first = []
-    left = width // 2 if count > 1 and width > 3 * height else 0
+    left = width // 2 if count > 1 and width * count > 6 * height else 0
     if left:
         first, count = [(0, 0, left, height)], count - 1
     tops = [height * i // count for i in range(count + 1)]

@@ -82,7 +82,8 @@ def shade_key(values: Array, look: Look, remark: str = "") -> Words:
     if not known.size:
         return []
     ramp = look.codes(colours(look.palette.relief, np.linspace(0, 1, _KEY_CELLS))).tolist()
-    low, high = f"f {number(known.min(), 2)} ", f" {number(known.max(), 2)}{remark}"
+    # The lowest point itself is as a rule between the samples.
+    low, high = f"f ≤{number(known.min(), 2)} ", f" {number(known.max(), 2)}{remark}"
     return [(low, Ink.MUTED), *(("■", code) for code in ramp), (high, Ink.MUTED)]
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from core.model.arrays import Array, Mask, Rows
 from gftui.plot import geometry, relief
-from gftui.plot.palette import Look
+from gftui.plot.palette import Look, Palette
 from gftui.plot.scale import Scale
 from gftui.plot.sheet import Camera, Curve, Field, Ink, Mark, Plot
 
@@ -86,7 +86,7 @@ class Scene:
     """A terrain as a camera sees it, on a canvas of so many cells."""
 
     def __init__(self, ground: Terrain, camera: Camera, columns: int, rows: int) -> None:
-        self.ground = ground
+        self.ground, self.turn = ground, camera.turn
         turn, tilt = map(math.radians, camera)
         self.cos, self.sin, self.tilt = math.cos(turn), math.sin(turn), tilt
         edge = np.linspace(-1, 1, 25)
@@ -144,16 +144,21 @@ def scene_of(ground: Terrain, camera: Camera, columns: int, rows: int) -> Scene:
     return Scene(ground, camera, columns, rows)
 
 
+def lit_colours(ground: Terrain, turn: float, texels: Rows, below: Mask | bool, palette: Palette) -> Array:
+    """Red, green and blue along a new last axis. The light turns with the camera, by so many degrees."""
+    cos, sin, (left, front, above) = math.cos(math.radians(turn)), math.sin(math.radians(turn)), _LIGHT
+    light = np.array([left * cos + front * sin, front * cos - left * sin, above])
+    facing = np.maximum(np.einsum("k,kij->ij", light, ground.normals.take(texels, axis=1)), 0)
+    brightness = np.where(below, _UNDERSIDE, _AMBIENT + _DIFFUSE * facing)[..., None]
+    bands = np.ceil(ground.heights.take(texels) * relief.BANDS) / relief.BANDS
+    shades = relief.colours(palette.relief, _LOWEST_SHADE + (1 - _LOWEST_SHADE) * bands)
+    return np.asarray(shades * brightness + np.maximum(1 - brightness, 0) * palette.shadow)
+
+
 @lru_cache(maxsize=2)
 def lit(scene: Scene, look: Look) -> relief.Backdrop:
-    ground, (left, front, above) = scene.ground, _LIGHT
-    light = np.array([left * scene.cos + front * scene.sin, front * scene.cos - left * scene.sin, above])
-    texels = scene.texels.T[::-1]
-    facing = np.maximum(np.einsum("k,kij->ij", light, ground.normals.take(texels, axis=1)), 0)
-    brightness = np.where(scene.below.T[::-1], _UNDERSIDE, _AMBIENT + _DIFFUSE * facing)
-    bands = np.ceil(ground.heights.take(texels) * relief.BANDS) / relief.BANDS
-    samples = relief.colours(look.palette.relief, _LOWEST_SHADE + (1 - _LOWEST_SHADE) * bands)
-    samples = samples * brightness[..., None] + np.maximum(1 - brightness, 0)[..., None] * look.palette.shadow
+    ground = scene.ground
+    samples = lit_colours(ground, scene.turn, scene.texels.T[::-1], scene.below.T[::-1], look.palette)
     key = relief.shade_key(ground.values[::3, ::3], look, ", log height" * ground.log)
     return relief.backdrop(samples, scene.covered.T[::-1], look, key)
 

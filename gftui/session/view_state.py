@@ -83,8 +83,8 @@ class ViewState:
     anchor: tuple[float, ...] = ()  # the start that the landscape was framed on, before it was moved
     window: tuple[tuple[str, Span], ...] = ()  # the spans that the user chose, by `window_key`
     panel: int | None = None  # the one plot of the view that is shown, counted from 1
-    turn: int = 340  # of the surface, in degrees
-    tilt: int = 50
+    turn: int = 330  # of the surface, in degrees
+    tilt: int = 60
     title: str | None = None  # of exported figures
     size: tuple[float, float] | None = None  # of exported figures, in inches
 

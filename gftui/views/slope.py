@@ -68,18 +68,19 @@ def secant_plot(
             curves.append(Curve(pin.label, x, _secant_line(pin.state, runner, at, x), pin.ink, "dotted"))
     line = "secant" if len(stencil.offsets) == 2 else "estimate"
     curves.append(Curve(line, x, _secant_line(state, runner, at, x)))
-    title, label, framed = f"f, tangent and {line} by {name}", "f", f
+    title, label = f"f, tangent and {line} by {name}", "f"
     if true is not None:
         tangent, at_probes = (costs[0] + true * (points - at[i]) for points in (x, probes))
         curves.insert(1, Curve("tangent", x, tangent, Ink.REFERENCE, "dashed"))
         if _ROUNDING_GAP < abs(costs - at_probes).max() / abs(at_probes - costs[0]).max() < _VISIBLE_GAP:
             curves, costs = [replace(curve, y=curve.y - tangent) for curve in curves], costs - at_probes
             title, label = f"f − tangent by {name}", "f − tangent"
-            framed = np.append(curves[0].y, curves[-1].y)
     moves = zip(stencil.moves, probes[1:], costs[1:], strict=False)
     marks = [Mark(in_deltas(move), probe, cost, Ink.MAIN, "◆") for move, probe, cost in moves]
     marks.append(Mark("", at[i], costs[0]))
-    return Plot(title, Axis(name, span=span), f_axis(framed, label), curves, marks)
+    return Plot(
+        title, Axis(name, span=span), f_axis(np.append(curves[0].y, curves[-1].y), label), curves, marks
+    )
 
 
 def _frame(states: list[ViewState], runner: JobRunner, centre: float) -> Span:

@@ -9,6 +9,7 @@ import pytest
 
 from gftui import views
 from gftui.jobs.job import Immediate
+from gftui.plot.figure import figure_of
 from gftui.plot.paint import paint
 from gftui.plot.palette import BLACK, DARK, Look
 from gftui.plot.picture import Picture
@@ -155,3 +156,11 @@ def test_a_cut_between_two_pieces_of_text_is_marked():
     picture = Picture(4, 1)
     picture.write_words(0, 0, [("full", Ink.TEXT), ("more", Ink.TEXT)])
     assert picture.lines() == ["ful…"]
+
+
+def test_a_figure_of_a_race_numbers_its_curves_and_its_legend_alike():
+    shown = sheet("race", "bowl")
+    axes = figure_of(shown, "").axes[0]
+    ranked = [f"{place} {row[0]}" for place, row in enumerate(shown.table.rows, 1)]
+    assert [entry.get_text() for entry in axes.get_legend().get_texts()] == ranked
+    assert [label.get_text() for label in axes.texts] == list(shown.table.symbols)
