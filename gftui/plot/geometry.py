@@ -41,7 +41,7 @@ def dots(x: Array, y: Array, stroke: Stroke, width: int, height: int, is_path: b
     if stroke == "points" or len(x) < 2:
         return _scatter(x, y, width, height)
     if not is_path:
-        x, y = _extremes_by_column(x, y)
+        x, y = _extremes_by_column(x, y, stroke)
     x0, y0, x1, y1 = clipped(x, y, (-0.45, width - 0.55), (-0.45, height - 0.55))
     if not len(x0):
         return _scatter(x, y, width, height)
@@ -91,7 +91,7 @@ def _where(taken: Mask) -> Dots:
     return Dots(x, y, np.zeros(len(x), bool))
 
 
-def _extremes_by_column(x: Array, y: Array) -> tuple[Array, Array]:
+def _extremes_by_column(x: Array, y: Array, stroke: Stroke) -> tuple[Array, Array]:
     """A curve that runs from left to right looks the same with two points in each column of dots."""
     if not (x[1:] >= x[:-1]).all():
         return x, y
@@ -102,17 +102,26 @@ def _extremes_by_column(x: Array, y: Array) -> tuple[Array, Array]:
     low, high = np.fmin.reduceat(y, starts), np.fmax.reduceat(y, starts)
     rising = y[starts] < y[np.append(starts[1:], len(y)) - 1]
     pairs = np.where(rising, [low, high], [high, low])
-    return _with_zigzags(columns[starts], pairs, low, high, y[starts])
+    return _with_zigzags(columns[starts], pairs, low, high, y[starts], stroke)
 
 
-def _with_zigzags(columns: Array, pairs: Array, low: Array, high: Array, first: Array) -> tuple[Array, Array]:
-    """A wide bounce would fill a solid block, so it is drawn as a slower zigzag between the same extremes."""
+def _with_zigzags(
+    columns: Array, pairs: Array, low: Array, high: Array, first: Array, stroke: Stroke
+) -> tuple[Array, Array]:
+    """A wide bounce would fill a solid block, so it is drawn as a slower zigzag between the same extremes.
+
+    Dashes on a zigzag look like a scatter, so they go along its two edges.
+    """
     groups = np.arange(0, len(columns), _ZIGZAG)
     bottom, top = np.fmin.reduceat(low, groups), np.fmax.reduceat(high, groups)
     travelled = np.add.reduceat(high - low + abs(np.diff(first, append=first[-1])), groups)
     wide = (top - bottom > _WIDE_BOUNCE) & (travelled > 3 * (top - bottom))
     wide &= np.append(wide[1:], False) | np.append(False, wide[:-1])
     group, place = np.divmod(np.arange(len(columns)), _ZIGZAG)
+    if stroke == "dashed" and wide.any():
+        x, upper = np.repeat(columns, 2), np.where(wide[group], top[group], pairs).T.ravel()
+        lower = np.where(wide, bottom, np.nan)[group]
+        return np.concatenate([columns, [np.nan], x]), np.concatenate([lower, [np.nan], upper])
     swing = np.where(place == 0, top[group], bottom[group])
     kept = ~wide[group] | (place % (_ZIGZAG // 2) == 0)
     return np.repeat(columns[kept], 2), np.where(wide[group], swing, pairs).T[kept].ravel()

@@ -39,7 +39,7 @@ def paint(
         _notice(picture, sheet)
         return picture, []
     below = [heat_key(plot.field, look) for plot in sheet.plots if plot.field and not plot.field.continuous]
-    note = wrapped([(look.glyphs(sheet.note), Ink.TEXT)], width - 1) if sheet.note else []
+    note = wrapped([(look.glyphs(sheet.note), Ink.TEXT)], width - 2) if sheet.note else []
     room, most = max(0, height - MIN_HEIGHT - 1), _MOST_NOTE_LINES + height // 20
     keyed, table = sheet.table.inks if sheet.table else (), sheet.table
     words = (below + _text(None, note, most, width - 1, room - len(below)))[:room]

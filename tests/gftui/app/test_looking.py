@@ -70,7 +70,7 @@ async def test_the_line_reads_the_curves_and_the_present_point_is_shown():
 
 
 async def test_the_surface_turns_by_arrows_and_by_a_drag():
-    async with exploring("bowl", (80, 24), {"view": "surface", "turn": 0}) as user:
+    async with exploring("bowl", (80, 24), {"view": "surface", "turn": 0, "tilt": 50}) as user:
         await user.press("right", "down")
         assert area(user).plot.camera == (10, 55)
         for kind, x in ((events.MouseDown, 30), (events.MouseMove, 36)):

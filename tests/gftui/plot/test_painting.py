@@ -180,3 +180,9 @@ def test_text_is_wrapped_and_cut_by_cells():
 def test_a_wide_bounce_is_a_zigzag_between_its_extremes_and_not_a_block():
     dots = geometry.dots(np.linspace(0, 1, 5000), np.resize([0.105, 0.905], 5000), "solid", 120, 100)
     assert (set(dots.y), len(dots.x)) == ({10, 90}, 41)
+
+
+def test_a_dashed_bounce_is_drawn_along_its_two_edges():
+    dots = geometry.dots(np.linspace(0, 1, 5000), np.resize([0.105, 0.905], 5000), "dashed", 120, 100)
+    assert set(dots.y) == {10, 90}
+    assert min(np.ptp(dots.x[dots.y == edge]) for edge in (10, 90)) > 110
