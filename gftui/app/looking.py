@@ -123,8 +123,9 @@ def stop_reading(app: Controller) -> bool:
 def next_panel(app: Controller) -> None:
     """Each plot of the view alone, and then all of them again."""
     state = app.state
-    count = len(views.draw(state.view, replace(state, panel=None), app.scheduler).plots)
-    if count < 2 and not state.panel:
+    sheet = views.draw(state.view, replace(state, panel=None), app.scheduler)
+    count = len(sheet.plots)
+    if count + bool(sheet.table) < 2 and not state.panel:
         raise InputError("This view has only one plot.")
     following = (state.panel or 0) + 1
     app.show(replace(state, panel=following if following <= count else None))

@@ -208,21 +208,26 @@ class _Painter:
         for guide, cells in zip(plot.guides, guides, strict=True):
             if guide.label and len(cells[0]):
                 labeller.name(guide.label, look.glyphs("┊" if guide.axis == "x" else "┄"), guide.ink, *cells)
+        symbols = {mark.label: mark.symbol for mark in plot.marks if mark.slides}
         remarks = [(mark, cells) for mark, cells in spots if not mark.symbol]
         for mark, cells in remarks:
             if mark.ink != Ink.MUTED:
                 labeller.beside_point(mark.label, mark.ink, *cells)
         for curve, drawn in zip(plot.curves[::-1], dots[::-1], strict=True):
             if curve.label and curve.labelled and len(drawn.x) and (len(curve.x) > 1 or not curve.is_path):
-                self._label_curve(labeller, curve, drawn, curved & (inks != curve.ink))
+                self._label_curve(
+                    labeller, curve, drawn, curved & (inks != curve.ink), symbols.get(curve.label)
+                )
         for mark, cells in remarks:
             if mark.ink == Ink.MUTED:  # it has what room is left
                 labeller.beside_point(mark.label, mark.ink, *cells, may_hide=False)
         return labeller
 
-    def _label_curve(self, labeller: Labeller, curve: Curve, dots: geometry.Dots, others: Mask) -> None:
+    def _label_curve(
+        self, labeller: Labeller, curve: Curve, dots: geometry.Dots, others: Mask, symbol: str | None
+    ) -> None:
         in_ascii = self.look.markers == "ascii"
-        keyed = f"{ascii_marker(curve.ink) if in_ascii else _SAMPLES[curve.stroke]} {curve.label}"
+        keyed = f"{ascii_marker(curve.ink) if in_ascii else symbol or _SAMPLES[curve.stroke]} {curve.label}"
         text = keyed if in_ascii else curve.label
         if not labeller.beside_curve(text, curve.ink, *self._cells_of(dots), others):
             labeller.legend.append([(keyed, curve.ink)])

@@ -65,6 +65,7 @@ class Labeller:
         taller = others.copy()
         taller[1:] |= others[:-1]
         taller[:-1] |= others[1:]
+        taller |= self.taken  # or the label would run into a rank
         near = _sums(_running(taller), row, left - 1, left + width + 1)
         hides = _sums(self.drawn, row, left, left + width)
         shows = (self.canvas.ink[rows, columns] == ink)[:, None]

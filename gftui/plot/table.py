@@ -137,7 +137,8 @@ def _names_width(table: Table) -> int:
 
 def _brief(value: Value) -> str:
     texts = (shown(value, digits) for digits in (5, 4, 3))
-    return next((text for text in texts if len(text) <= _NARROW_COLUMN - 2), shown(value, 2))
+    text = next((text for text in texts if len(text) <= _NARROW_COLUMN - 2), shown(value, 2))
+    return text if len(text) < _NARROW_COLUMN else shown(value, 1)
 
 
 def _in_words(table: Table, column: int) -> Words:

@@ -106,7 +106,10 @@ def race(state: ViewState, runner: JobRunner, setting: str, rivals: list[Rival])
         current.delta == "auto" and not current.budget
     )
     return Sheet(
-        (upright(plot, state),), (extra + pins_left_out(state)).strip(), table, "/ shows the plot alone."
+        (upright(plot, state),),
+        (extra + pins_left_out(state)).strip(),
+        table,
+        "/ shows the table again." if state.panel else "/ shows the plot alone.",
     )
 
 

@@ -78,6 +78,15 @@ async def test_the_surface_turns_by_arrows_and_by_a_drag():
         await user.until(lambda: area(user).plot.camera == (30, 55))
 
 
+async def test_a_races_plot_can_have_the_whole_width():
+    async with exploring("bowl", (80, 24), {"view": "race"}) as user:
+        await user.settle()
+        await user.press("slash")
+        assert area(user).width > 70 and "converged" not in user.text
+        await user.press("slash")
+        assert "converged" in user.text
+
+
 async def test_the_window_is_saved_copied_and_exported(tmp_path, cli):
     async with exploring("bowl", (80, 24), {"view": "slope"}, delta=0.1) as user:
         await user.press("slash")

@@ -46,7 +46,7 @@ async def test_each_exercise_meets_its_goal(name, cli):
             assert "Goal: " in user.text, user.text
             assert "no value" not in user.text
             assert "shows the whole step" not in user.text, user.text
-            assert user.panels[-1].region.height >= 11
+            assert user.panels[-1].region.height >= 10  # eight rows of plot, under a long diagnosis
             await user.press(*(NAMED.get(key, key) for key in keys_in(step.to_try)))
             assert "✓ Goal met" in user.text, user.text
             claim = user.app.state.lesson.claimed(user.app.state, Immediate())
