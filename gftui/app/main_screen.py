@@ -83,7 +83,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
             _display(bar, bool(words))
         for pane in self.lessons:
             pane.show(state, content.lesson, width, height)
-        self._show_present(state, [*content.sheets.values()][-1].hint)
+        main = [*content.sheets.values()][-1]
+        self._show_present(state, main.hint or "i and I zoom." * bool(main.plots))
         terse = self.lessons[0].display and height < _ROOMY_ROWS
         self.panels.show(
             {view: _without_note(sheet) if terse else sheet for view, sheet in content.sheets.items()}
@@ -119,7 +120,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         where += " of run 1" * bool(result and result.costs.shape[1] > 1)
         at = point(experiment.problem.names, x, 5, max(2, width // 30))
         words = [(f"{where}  ", Ink.MUTED), (f"f = {cost}", Ink.MAIN), (f"  at {at}", Ink.TEXT)]
-        hint = "Z resets the window." if state.unframed(state.view) != state else hint or "i and I zoom."
+        hint = "Z resets the window." if state.unframed(state.view) != state else hint
         self.present.words = words
         self.present.aside = [(hint, Ink.MUTED)] if width_of(words) + len(hint) + 4 <= width else []
 
