@@ -1,136 +1,35 @@
-"""Generated problems whose answers are known by construction, for benchmarks.honesty.
-
-Formulas are valid both in Python and in gftui. Every local minimum of a problem has the same cost, most
-often because the problem is convex, so that a point whose cost is higher is not a minimum.
-"""
+"""Families of costs and slopes for benchmarks.honesty, each named for its difficulty. Used in tuning."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from random import Random
-from typing import Any
 
 import numpy as np
 
-Draw = Callable[[Random], float]  # with mean 0 and deviation 1
-FAILURES = ("nan", "raise", "1e10")
-
-
-def gaussian(rng: Random) -> float:
-    return rng.gauss(0, 1)
-
-
-def uniform(rng: Random) -> float:
-    return rng.uniform(-(3**0.5), 3**0.5)
-
-
-def skewed(rng: Random) -> float:
-    return rng.expovariate(1) - 1
-
-
-@dataclass(frozen=True)
-class Noise:
-    absolute: float = 0.0
-    relative: float = 0.0
-    draw: Draw = gaussian
-    frozen: bool = False  # the same point always gets the same draw
-
-    def deviation(self, value: float) -> float:
-        return self.absolute + self.relative * abs(value)
-
-    def added(self, value: float, point: object, rng: Random) -> float:
-        return value + self.deviation(value) * self.draw(Random(repr(point)) if self.frozen else rng)
-
-
-@dataclass(frozen=True)
-class Problem:
-    formula: str  # of x1, x2, …
-    start: Sequence[float]
-    minimum: float  # the infimum on an asymptote, and −∞ where there is none
-    size: float = 1.0  # of the variables, and of the cost: what a user knows in choosing δ and α
-    height: float = 1.0
-    bounds: Sequence[tuple[float, float]] | None = None
-    truth: str = ""  # the formula without its rounding, if it has any
-    unit: float = 0.0  # of that rounding
-    noise: Noise | None = None
-    outside: str = ""  # a formula that is positive where the function fails
-    failure: str = "nan"
-    largest_fall: float = math.inf  # so that a penalty paid at the start does not excuse any end
-
-
-@dataclass(frozen=True)
-class Slope:
-    formula: str  # of x, in Python
-    x: float
-    truth: str = ""
-    noise: Noise | None = None
-    on_tread: bool = False  # of a staircase, where 0 is as right as the slope of the trend
-
-
-def power(rng: Random, low: float, high: float) -> float:
-    return float(f"{10 ** rng.uniform(low, high):.3g}")
-
-
-def signed(rng: Random, low: float, high: float) -> float:
-    return rng.choice([-1, 1]) * power(rng, low, high)
-
-
-def dimension(rng: Random, least: int = 1) -> int:
-    return rng.choice([n for n in (1, 2, 2, 2, 3, 3, 4, 5, 6, 8) if n >= least])
-
-
-def total(terms: Iterable[str]) -> str:
-    return f"({' + '.join(terms) or 0})"
-
-
-def dot(weights: Iterable[float], terms: Iterable[str]) -> str:
-    return total(f"({weight})*{term}" for weight, term in zip(weights, terms, strict=True) if weight)
-
-
-def squares(terms: Iterable[str]) -> str:
-    return total(f"{term}**2" for term in terms)
-
-
-def variables(n: int) -> list[str]:
-    return [f"x{i + 1}" for i in range(n)]
-
-
-class Frame:
-    """Coordinates u of order 1, which are the variables shifted, scaled and most often rotated."""
-
-    def __init__(self, rng: Random, least: int = 1, size: float = 0.0, distance: float = 3.0) -> None:
-        self.rng, self.n = rng, dimension(rng, least)
-        self.size = size or rng.choice([1.0, power(rng, -1.5, 2)])
-        self.centre = [float(f"{rng.uniform(-distance, distance) * self.size:.3g}") for _ in range(self.n)]
-        rotation = np.linalg.qr([[rng.gauss(0, 1) for _ in self.centre] for _ in self.centre]).Q
-        self.matrix = (rotation.round(3) if rng.random() < 0.85 else np.eye(self.n)) / self.size
-        self.shifted = [f"({x} - ({c}))" for x, c in zip(variables(self.n), self.centre, strict=True)]
-        self.u = [dot(row, self.shifted) for row in self.matrix.tolist()]
-
-    def bowl(self, first: int = 0, spread: float = 1.0) -> str:
-        return total(f"{power(self.rng, 0, spread)}*{u}**2" for u in self.u[first:])
-
-    def somewhere(self) -> list[float]:
-        return [signed(self.rng, -0.5, 0.4) for _ in self.u]
-
-    def problem(self, formula: str, u: Sequence[float] = (), minimum: float = 0.0, **more: Any) -> Problem:
-        start = self.centre + np.linalg.solve(self.matrix, u or self.somewhere())
-        return Problem(formula, start.tolist(), minimum, self.size, **more)
-
-
-def rescaled(problem: Problem, height: float, offset: float) -> Problem:
-    return replace(
-        problem,
-        formula=f"{height}*({problem.formula}) + ({offset})",
-        minimum=height * problem.minimum + offset,
-        height=height * problem.height,
-        largest_fall=height * problem.largest_fall,
-    )
-
-
-def in_any_units(rng: Random, problem: Problem) -> Problem:
-    height = rng.choice([1.0, power(rng, -2, 3)])
-    return rescaled(problem, height, rng.choice([0.0, height * signed(rng, -1, 2)]))
+from benchmarks.honesty_problems import (
+    FAILURES,
+    Frame,
+    Noise,
+    Problem,
+    Slope,
+    curve,
+    dimension,
+    dot,
+    gaussian,
+    in_any_units,
+    power,
+    rescaled,
+    rounded_output,
+    signed,
+    skewed,
+    spoiled,
+    squares,
+    total,
+    uniform,
+    variables,
+)
 
 
 def smooth(rng: Random, frame: Frame | None = None) -> Problem:
@@ -278,9 +177,7 @@ def saddle(rng: Random) -> Problem:
 
 def rounded(rng: Random) -> Problem:
     problem = rng.choice([smooth, smooth, bounded, curved_penalty, exact_penalty])(rng)
-    decimals = rng.randint(2, 8) - round(math.log10(problem.height))
-    formula = f"round({problem.formula}, {decimals})"
-    return replace(problem, formula=formula, truth=problem.formula, unit=10.0**-decimals)
+    return spoiled(problem, partial(rounded_output, digits=rng.randint(2, 8)))
 
 
 def staircase(rng: Random) -> Problem:
@@ -327,12 +224,6 @@ def no_minimum(rng: Random) -> Problem:
     return in_any_units(rng, frame.problem(rng.choice(shapes), minimum=-math.inf))
 
 
-def _curve(rng: Random, x: str = "x") -> str:
-    """Smooth everywhere, with a scale of about 1."""
-    shapes = ["exp({})", "sin({})", "atan({})", "({0})**3 - ({0})", "sqrt(1 + ({})**2)", "log(1 + exp({}))"]
-    return f"({rng.choice(shapes).format(x)})"
-
-
 def cancelling_slope(rng: Random) -> Slope:
     quotient, limit = rng.choice(
         [
@@ -350,38 +241,38 @@ def cancelling_slope(rng: Random) -> Slope:
 
 
 def flat_rounded_slope(rng: Random) -> Slope:
-    truth = _curve(rng, f"x/{power(rng, 1, 9)} + {power(rng, -1, 0.3)}")
+    truth = curve(rng, f"x/{power(rng, 1, 9)} + {power(rng, -1, 0.3)}")
     return Slope(f"round({truth}, {rng.randint(3, 9)})", rng.choice([0.0, 1.0, signed(rng, -1, 1)]), truth)
 
 
 def scaled_slope(rng: Random) -> Slope:
     k, height = power(rng, -12, 12), power(rng, -30, 30)
     offset = rng.choice([0, height * power(rng, 0, 12)])
-    curve = _curve(rng, f"{k}*x + {power(rng, -1, 0)}")
-    return Slope(f"{height}*{curve} + {offset}", rng.choice([0.0, rng.uniform(-2, 2) / k]))
+    shape = curve(rng, f"{k}*x + {power(rng, -1, 0)}")
+    return Slope(f"{height}*{shape} + {offset}", rng.choice([0.0, rng.uniform(-2, 2) / k]))
 
 
 def stair_slope(rng: Random) -> Slope:
     step, seed = power(rng, -9, -1), rng.random()
-    stairs, trend = (_curve(Random(seed), x) for x in (f"{step}*floor(x/{step})", "x"))
+    stairs, trend = (curve(Random(seed), x) for x in (f"{step}*floor(x/{step})", "x"))
     return Slope(stairs, rng.uniform(-2, 2), trend, on_tread=True)
 
 
 def noisy_slope(rng: Random) -> Slope:
     level, draw = power(rng, -10, -1.3), rng.choice([gaussian, uniform, skewed])
     noise = rng.choice([Noise(absolute=level, draw=draw), Noise(relative=level, draw=draw)])
-    return Slope(_curve(rng), rng.uniform(-2, 2), noise=noise)
+    return Slope(curve(rng), rng.uniform(-2, 2), noise=noise)
 
 
 def ripple_slope(rng: Random) -> Slope:
     k = power(rng, 1, 5)
-    return Slope(f"{_curve(rng)} + {power(rng, -3, 1) / k}*sin({k}*x)", rng.uniform(-2, 2))
+    return Slope(f"{curve(rng)} + {power(rng, -3, 1) / k}*sin({k}*x)", rng.uniform(-2, 2))
 
 
 def _beside(rng: Random, shapes: Sequence[str]) -> Slope:
     at = rng.choice([0.0, 1.0, signed(rng, -1, 0.5)])
     feature = rng.choice(shapes).format(f"(x - {at})")
-    return Slope(f"{_curve(rng)} + {power(rng, -2, 2)}*{feature}", at + signed(rng, -8, -1))
+    return Slope(f"{curve(rng)} + {power(rng, -2, 2)}*{feature}", at + signed(rng, -8, -1))
 
 
 def slope_near_kink(rng: Random) -> Slope:
