@@ -114,7 +114,11 @@ def verdicts(
     ):
         case = Case(part, name, methods[(turn + place) % len(methods)], options.seed, drawn[name])
         drawn[name] += 1
-        if verdict := PARTS[part].judge(case, families[name]):
+        try:
+            verdict = PARTS[part].judge(case, families[name])
+        except Exception as error:  # --case gives the traceback
+            verdict = Verdict({"crashed": True}, True, f"crashed with {error!r}")
+        if verdict:
             yield case, verdict
 
 
@@ -141,8 +145,9 @@ def report(part: str, half: Sequence[ModuleType], options: argparse.Namespace) -
     for heading, rows in groups.items():
         if heading == "family" or len(rows) > 1:
             print_table(heading, rows | {"total": everything}, PARTS[part].shares)
-    if everything["refused"]:
-        print(f"\n{everything['refused']} runs were refused.")
+    for mishap in ("refused", "crashed"):
+        if everything[mishap]:
+            print(f"\nRuns {mishap}: {everything[mishap]}")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

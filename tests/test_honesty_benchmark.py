@@ -118,4 +118,12 @@ def test_a_case_is_found_in_either_half(half, capsys):
 
 def test_every_part_prints_its_table(capsys):
     honesty.main(["--runs", "1"])
-    assert capsys.readouterr().out.count("\ntotal") == len(honesty.PARTS) - 1
+    printed = capsys.readouterr().out
+    assert printed.count("\ntotal") == len(honesty.PARTS) - 1 and "crashed" not in printed
+
+
+def test_a_crash_is_listed_and_the_other_cases_still_run(monkeypatch, capsys):
+    monkeypatch.setattr(gftui, "derivative", lambda f, x: 1 / 0)
+    honesty.main(["--runs", "3", "--part", "derivatives", "--show"])
+    printed = capsys.readouterr().out
+    assert printed.count("crashed with ZeroDivisionError") == 3 and "Runs crashed: 3" in printed
