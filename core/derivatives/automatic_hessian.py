@@ -221,6 +221,6 @@ def _is_creased(corners: Ladder, one: _Axis, other: _Axis) -> bool:
         ladder.add(share)
     if not (found := ladder.estimate()):
         return False
-    expected = sum(axis.curvature.value * axis.top**2 for axis in (one, other))
-    error = found.error + sum(axis.curvature.error * axis.top**2 for axis in (one, other))
+    expected = sum(axis.curvature.value * axis.top * axis.top for axis in (one, other))
+    error = found.error + sum(axis.curvature.error * axis.top * axis.top for axis in (one, other))
     return _differ(found.value, expected, error)

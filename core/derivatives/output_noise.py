@@ -24,7 +24,7 @@ _LINES = (FINEST_LINE, 1.7e-7, 2.3e-4, 2.9e-2)
 _SHORTER = FINEST_LINE / 1373  # noise stays on this line, where the shape of f does not
 _BELOW_RIPPLE = 17  # how much shorter the first step is than a line that shows more than its digits' rounding
 _FAR = 0.11  # where an output has had room to grow, and its noise with it
-_TINY_X, _STRAIGHT = 1e-4, 1e-5  # a size that is in doubt, and a bend, next to the rise, that settles it
+_TINY_X, _STRAIGHT = 1e-4, 5e-6  # a size that is in doubt, and a bend, next to the rise, that settles it
 _POINTS = 6  # on a line, besides one for each variable, as their cost is shared among those
 _MOVING = 3  # distinct values that show more than one chance jump
 _SAFETY = 1.3  # on a residual from so few points, which is often too low
@@ -62,15 +62,16 @@ def _working_sizes(outputs: Cost, x: Array, at_x: Array, variables: Variables) -
 
     A step relative to it would then be lost in a term such as 1 + x.
     """
-    size, room = sizes(x), np.minimum(*variables.room(x))
-    tiny = np.flatnonzero((size < _TINY_X) & (room >= FINEST_LINE))
-    if len(tiny):
-        moved = (x[tiny] + np.array([[-FINEST_LINE], [FINEST_LINE]])).reshape(-1, 1)
-        found = at_moves(outputs, x, np.tile(tiny, 2)[:, None], moved)
-        left, right = np.reshape(found, (2, len(tiny), -1)) - at_x
-        is_straight = abs(left + right) <= _STRAIGHT * abs(right - left) + 4 * EPSILON * abs(at_x)
+    size, (ahead, behind) = sizes(x), variables.room(x)
+    room = np.maximum(ahead, behind)
+    if len(tiny := np.flatnonzero((size < _TINY_X) & (room >= FINEST_LINE))):
+        steps = np.where(ahead >= behind, FINEST_LINE, -FINEST_LINE)[tiny]
+        moved = np.concatenate([x[tiny] + steps / 2, x[tiny] + steps])
+        found = at_moves(outputs, x, np.tile(tiny, 2)[:, None], moved[:, None])
+        half, whole = np.reshape(found, (2, len(tiny), -1)) - at_x
+        is_straight = abs(whole - 2 * half) <= _STRAIGHT * abs(whole) + 4 * EPSILON * abs(at_x)
         size[tiny[is_straight.all(axis=1)]] = 1.0
-    return np.minimum(size, np.maximum(*variables.room(x)))
+    return np.minimum(size, room)
 
 
 class _Diagonal:

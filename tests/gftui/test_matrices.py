@@ -86,8 +86,11 @@ def test_scales_that_differ_hugely(spoil):
     np.testing.assert_allclose(curved.value * np.outer(units, units), EXACT_HESSIANS[0](X), atol=1e-2)
 
 
-def test_a_number_near_zero_is_not_taken_for_a_small_scale():
-    found = gftui.jacobian(lambda p: [math.exp(p[0]) - 1 + p[0], p[1]], [1e-9, 1])
+@pytest.mark.parametrize("lower", [None, 1e-9])
+def test_a_number_near_zero_is_not_taken_for_a_small_scale(lower):
+    found = gftui.jacobian(
+        lambda p: [math.exp(p[0]) - 1 + p[0], p[1]], [1e-9, 1], bounds=[(lower, None), (0, 2)]
+    )
     np.testing.assert_allclose(found.value, [[2, 0], [0, 1]], atol=1e-8)
 
 
@@ -145,6 +148,16 @@ def test_no_call_leaves_the_bounds():
     assert assert_honest([gftui.jacobian(inside, X, bounds=bounds)], [exact_jacobian(X)], 1e-8)
     curved = gftui.hessian(lambda p: inside(p)[0], X, bounds=bounds)
     assert assert_honest([curved], [EXACT_HESSIANS[0](X)], 1e-6)
+
+
+def test_a_huge_point_overflows_nothing():
+    found = gftui.hessian(lambda p: p[0] + p[1] ** 2 * 1e300, [1e300, 1])
+    assert found.value[1, 1] == pytest.approx(2e300)
+
+
+def test_a_rounded_cost_that_never_moves_has_an_error_bar_that_says_so():
+    found = gftui.hessian(lambda p: printed([1e12 - 2e6 + p[0] ** 2])[0], [1])
+    assert abs(found.value - 2) <= found.error
 
 
 def test_a_fixed_variable_is_unreliable_and_spoils_no_other():
