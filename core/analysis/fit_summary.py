@@ -185,7 +185,7 @@ def summarise_residuals(
 def uncertainty_of(x: Array, root: Array | None, held: Mask) -> Uncertainty:
     """From a matrix J whose JᵀJ is the inverse of the covariance. Without one there are no errors."""
     local = None if root is None else Linearisation(root, np.zeros(len(root)))
-    spread, _, undetermined = _spread(local, held)
+    spread, _, undetermined = _spread(local, held, None)
     return Uncertainty(*errors_and_correlations(spread), held, (_PLAIN_DIGITS,) * len(x), undetermined)
 
 
