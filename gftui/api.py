@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
+from functools import wraps
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -21,6 +22,7 @@ from numpy.typing import ArrayLike
 from core.analysis.likelihood import check_errors_apply, likelihood_errors
 from core.analysis.tuning import measure
 from core.evaluation import CallOptions
+from core.evaluation.backends.function import takes_seed
 from core.evaluation.outputs import Returns
 from core.model.arrays import Array
 from core.model.constraints import Standing, worst_violation
@@ -35,7 +37,7 @@ from core.sources.python_function import function_problem
 from gftui.messages.likelihood import explain_errors
 from gftui.messages.verdicts import explain
 from gftui.scipy_constraints import GivenConstraints
-from gftui.session.loading import note_in_journal
+from gftui.session.loading import tell_black_box
 from gftui.session.parsing import as_flag, as_range, as_text, as_texts
 from gftui.session.settings import RUN_SETTINGS, configured, descent_only
 
@@ -118,7 +120,8 @@ def derivative(
     if np.ndim(x) != 0:
         raise InputError("derivative takes one number. For several variables, use gradient.")
     pairs = None if bounds is None else [bounds]
-    found = gradient(lambda p, *extra: f(float(p[0]), *extra), [x], bounds=pairs, args=args)
+    of_array = wraps(f)(lambda p, *extra, **seed: f(float(p[0]), *extra, **seed))  # with f's signature
+    found = gradient(of_array, [x], bounds=pairs, args=args)
     first: dict[str, Any] = {name: np.asarray(getattr(found, name))[0].item() for name in _PER_VARIABLE}
     return Derivative(**vars(found) | first)
 
@@ -132,6 +135,7 @@ def gradient(
     budget: int | None = None,
     vectorized: bool = False,
     executor: Executor | None = None,
+    seed: int = 0,
 ) -> Derivative[Array, tuple[str, ...]]:
     """The gradient of f at x, with a step chosen for each variable. The arguments are as for `minimize`.
 
@@ -140,7 +144,7 @@ def gradient(
     >>> slope.value.round(6).tolist(), slope.status
     ([6.0, 3.0], ('ok', 'ok'))
     """
-    settings = {"bounds": bounds, "budget": budget}
+    settings = {"bounds": bounds, "budget": budget, "seed": seed}
     options = CallOptions(executor=executor)
     with (
         _experiment(f, x, args, vectorized, None, options, settings) as experiment,
@@ -312,6 +316,7 @@ def _experiment(
         start,
         vectorized=vectorized,
         samples=samples,
+        seeded=callable(f) and takes_seed(f, 1 + (samples is not None) + len(extra), vectorized),
         returns=returns,
         cost=None if formula is None else CostFormula(as_text(formula)),
         options=options,
@@ -322,7 +327,7 @@ def _experiment(
         settings["bounds"] = _pairs(settings.get("bounds"), problem.n)
         given = {name: value for name, value in settings.items() if value is not None}
         experiment = configured(problem, given | {"start": start} if "bounds" in given else given)
-        note_in_journal(experiment)
+        tell_black_box(experiment)
         with problem.capped(experiment.budget):
             yield constraints.added_to(experiment)
 
@@ -368,8 +373,8 @@ class _WithArgs:
     def __init__(self, f: UserFunction, args: tuple[Any, ...]) -> None:
         self.f, self.args, self.__name__ = f, args, getattr(f, "__name__", "f")
 
-    def __call__(self, *point_and_batch: Any) -> Any:
-        return self.f(*point_and_batch, *self.args)
+    def __call__(self, *point_and_batch: Any, **seed: int) -> Any:
+        return self.f(*point_and_batch, *self.args, **seed)
 
 
 class _Stopped(Exception):

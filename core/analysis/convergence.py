@@ -71,7 +71,8 @@ def convergence(
     moves = np.concatenate([[0.0] * stencil.probes_x, moves.ravel()])
     points = np.repeat(x[:, None].astype(moves.dtype), len(moves), axis=1)
     points[axis] += moves
-    values = Evaluator(experiment).costs_inside(points)
+    with (evaluator := Evaluator(experiment)).common_seeds():
+        values = evaluator.costs_inside(points)
     moved = values[stencil.probes_x :].reshape(-1, len(deltas))
     estimates = stencil.slope([*values[: stencil.probes_x, None], *moved], deltas)
     errors = abs(estimates - reference.slope)

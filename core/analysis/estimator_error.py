@@ -85,8 +85,11 @@ def errors_at(
 ) -> list[Errors]:
     """The errors of estimators that share their directions."""
     directions, factor = directions_for(experiment, estimators[0])
-    cost, stencils = Evaluator(experiment, noisy=False).costs_inside, [e.stencil for e in estimators]
-    found = directional_errors(cost, stencils, x, gradient, directions, deltas, experiment.noise)
+    evaluator, stencils = Evaluator(experiment, noisy=False), [e.stencil for e in estimators]
+    with evaluator.common_seeds():
+        found = directional_errors(
+            evaluator.costs_inside, stencils, x, gradient, directions, deltas, experiment.noise
+        )
     return [Errors(factor * bias, factor * noise) for bias, noise in found]
 
 

@@ -88,7 +88,8 @@ def _by_estimator(experiment: Experiment, report: GradientReport) -> GradientRep
         estimate = along_directions(method, evaluator.costs, experiment.variables, delta[:1], u)
     else:
         estimate = along_axes(method.stencil, evaluator.costs, experiment.variables, delta[:, None], 1)
-    value = estimate(x[:, None])[0][:, 0]
+    with evaluator.common_seeds():
+        value = estimate(x[:, None])[0][:, 0]
     error = abs(value - automatic.value) + automatic.error if exact is None else abs(value - exact)
     lost = x + method.stencil.unit * delta == x
     one_direction = bool(method.distribution and (len(x) > 1 or method.distribution.excess))

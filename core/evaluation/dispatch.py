@@ -27,6 +27,7 @@ from core.evaluation.ledger import Ledger
 from core.evaluation.options import CallOptions
 from core.evaluation.outputs import OutputReader
 from core.evaluation.repeats import Call
+from core.evaluation.seeds import Seeds
 from core.model.arrays import Array, Rows
 from core.model.errors import Cancelled, FunctionError, OutOfBudget
 from core.model.problem import FunctionWarning
@@ -54,9 +55,16 @@ class _Work:
     outputs: Array  # all of them, as rows
     first_call: int
     epoch: int
-    todo: deque[_Piece]
+    seeds: list[int]  # none, or one for each point
+    todo: deque[_Piece] = field(default_factory=deque)
     overlapped: list[_Piece] = field(default_factory=list)  # requests that were under way beside others
     max_repeated: float = inf  # the count of `repeated` at which the budget has no room for more
+
+    def seed(self, i: int) -> int | None:
+        return self.seeds[i] if self.seeds else None
+
+    def seeds_of(self, where: Rows) -> tuple[int, ...]:
+        return tuple(self.seeds[i] for i in where) if self.seeds else ()
 
     def store(self, where: Rows, costs: list[float], outputs: list[float]) -> None:
         rows = np.reshape(outputs, (len(where), -1))
@@ -101,6 +109,8 @@ class Calls(Ledger):
         except BaseException:
             self.close()
             raise
+        # A journal without seeds is of a function that drew its own, and goes on as it began.
+        self.seeds = Seeds() if target.seeded and not (self._journal and self._journal.is_unseeded) else None
         plain = self._executor is None and self._journal is None and self._waiting is None
         self._direct = target.direct if plain else None
 
@@ -185,7 +195,8 @@ class Calls(Ledger):
 
     def _answer(self, rows: Array, pieces: list[_Piece], epoch: int) -> _Work:
         costs, outputs = np.full(len(rows), nan), np.full((len(rows), self.reader.m), nan)
-        work = _Work(rows.copy(), costs, outputs, self._reserve(len(rows)), epoch, deque())
+        seeds = self.seeds.of(rows) if self.seeds else []
+        work = _Work(rows.copy(), costs, outputs, self._reserve(len(rows)), epoch, seeds)
         self._raise_if_stopped(work)
         pieces = self._without_first_call(work, pieces)
         if (room := self.left - sum(len(piece.where) for piece in pieces)) < 0:
@@ -240,7 +251,10 @@ class Calls(Ledger):
         if not work.overlapped:
             return
         made = {i: batch for where, batch in work.overlapped for i in where.tolist()}
-        calls = [Call(work.points[i], made[i], self.reader.used(work.outputs[i])) for i in sorted(made)]
+        calls = [
+            Call(work.points[i], made[i], self.reader.used(work.outputs[i]), work.seed(i))
+            for i in sorted(made)
+        ]
         if disturbance := self._checks.disturbance(calls, partial(self._call_alone, work)):
             assert self._take_back
             self._take_back()
@@ -254,6 +268,7 @@ class Calls(Ledger):
                 raise OutOfBudget
             number, reading = self._reserve(1), (self.reader.shape, self.reader.needed)
             request = Request(call.x[None], call.batch, work.epoch, number, self._drawn_from, *reading)
+            request = request._replace(seeds=() if call.seed is None else (call.seed,))
             reply = self._await(work, self._executor, request) if self._executor else self._target(request)
             self._note_reply(reply)
             self._raise_if_fatal(reply)
@@ -301,7 +316,7 @@ class Calls(Ledger):
     def _not_replayed(self, work: _Work, piece: _Piece) -> Rows:
         missing = []
         for i in piece.where.tolist():
-            if stored := self._replay(work.points[i], piece.batch):
+            if stored := self._replay(work.points[i], piece.batch, work.seed(i)):
                 work.costs[i], work.outputs[i] = stored
                 self._answered = True
             else:
@@ -312,7 +327,7 @@ class Calls(Ledger):
         """The points of the next request."""
         where, batch = work.todo.popleft()
         share = len(work.points) / self.jobs
-        if not self._answered:
+        if not self._answered or (self.seeds and self._target.vectorized):
             size = 1
         elif self._target.vectorized:
             size = ceil(share)
@@ -330,8 +345,8 @@ class Calls(Ledger):
         # A worker may throw its first value away, if the budget has room for one more call by each.
         room = self.repeated + self.jobs <= work.max_repeated
         drawn_from = self._drawn_from if room or self._drawn_from is None else ()
-        reading = self.reader.shape, self.reader.needed
-        return Request(work.points[piece.where], piece.batch, work.epoch, number, drawn_from, *reading)
+        more = self.reader.shape, self.reader.needed, work.seeds_of(piece.where)
+        return Request(work.points[piece.where], piece.batch, work.epoch, number, drawn_from, *more)
 
     def _receive(self, work: _Work, piece: _Piece, reply: Reply) -> _Piece | None:
         """Record a reply. Gives the points that it did not reach."""
@@ -347,7 +362,7 @@ class Calls(Ledger):
             self._answered = True
             if not (self.is_program or reply.failures):  # a program's echo may be rounded
                 self.reader.check_names(work.points[done[0]], reply.outputs)
-            numbers = (work.first_call + done).tolist()
+            numbers, reply.seeds = (work.first_call + done).tolist(), work.seeds_of(done)
             work.store(done, self._record(numbers, work.points[done], piece.batch, reply), reply.outputs)
         self._raise_if_fatal(reply)
         return _Piece(rest, piece.batch) if len(rest) else None

@@ -6,7 +6,7 @@ experiment asks for, notices a function that has stopped working, and remembers 
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from core.model.experiment import Experiment
 _FAILURES_IN_A_ROW = 12  # more than a gradient's probes meet at the edge of a domain, as a rule
 _CHANCE = 1e-4  # at most, that a function which fails at random fails every retry and passes for dead
 _LEAST_RETRIES, _MOST_RETRIES = 3, 64
+_NO_SEEDS = nullcontext()
 
 
 def _retries(worked: int, failed: int) -> int:
@@ -44,6 +45,9 @@ class Evaluator:
         self._noise_stream = draws.stream(experiment.seed, draws.Purpose.NOISE, run) if self.noise else None
         self.lanes = 1  # runs that advance together, each with this budget
         self._earlier_overhead = self.problem.black_box.overhead if self.problem.black_box else 0
+        self.seeds = self.problem.black_box.seeds if self.problem.black_box else None
+        if self.seeds:
+            self.seeds.base = experiment.seed
         self._exhausted, self._reserved = False, 0
         self._failures, self._patience = 0, _FAILURES_IN_A_ROW
 
@@ -84,6 +88,10 @@ class Evaluator:
         finally:
             self._reserved -= reserve
             self._left += 0 if self._exhausted else reserve
+
+    def common_seeds(self, differences: int = 1) -> AbstractContextManager[None]:
+        """Where f takes a seed, the probes of a difference share one: those with the same last index."""
+        return self.seeds.common(differences) if self.seeds else _NO_SEEDS
 
     def costs(self, points: Array) -> Array:
         """Of points of shape (n, ...), each moved onto the bounds if it is beyond them.
@@ -172,8 +180,9 @@ class Evaluator:
         for _ in range(retries):
             self.spend(1)
             self.retries += 1
-            if np.isfinite(self.problem.cost(self.best_x[:, None])).all():
-                return
+            with self.common_seeds(0):  # it may be the seed that fails
+                if np.isfinite(self.problem.cost(self.best_x[:, None])).all():
+                    return
         raise FunctionError(
             f"The function has stopped working, even at its best point. {black_box.last_failure}"
         )

@@ -9,7 +9,7 @@ import os
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
 from io import BufferedReader, FileIO
 from math import inf, isfinite, isnan, nan
@@ -47,6 +47,7 @@ class Entry(NamedTuple):
     outputs: list[float]
     seconds: float
     failure: str | None
+    seed: int | None = None
 
 
 def default_path(problem: str) -> Path:
@@ -58,8 +59,8 @@ def default_path(problem: str) -> Path:
     return folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{label}-{os.urandom(3).hex()}.jsonl"
 
 
-def _key(x: Array, batch: Rows | None) -> tuple[bytes, bytes | None]:
-    return x.tobytes(), None if batch is None else batch.tobytes()
+def _key(x: Array, batch: Rows | None, seed: int | None) -> Hashable:
+    return x.tobytes(), None if batch is None else batch.tobytes(), seed
 
 
 class Journal:
@@ -72,7 +73,7 @@ class Journal:
         self._version = VERSION
         self._description: dict[str, object] = {}  # the latest, and the one that the file ends with
         self._written_description: dict[str, object] = {}
-        self._stored: dict[tuple[bytes, bytes | None], list[Entry]] = {}
+        self._stored: dict[Hashable, list[Entry]] = {}
         self.entries: list[Entry] = []  # those that were read, in the order of the file
         self._unwritten = b""
         self._sound_size: int | None = None  # what follows is dropped by the first write
@@ -112,12 +113,17 @@ class Journal:
         return journal
 
     @property
+    def is_unseeded(self) -> bool:
+        """Whether its calls were made without a seed."""
+        return bool(self.entries) and self.entries[0].seed is None
+
+    @property
     def replaying(self) -> bool:
         return bool(self._stored)
 
-    def take(self, x: Array, batch: Rows | None) -> Entry | None:
+    def take(self, x: Array, batch: Rows | None, seed: int | None) -> Entry | None:
         """The earliest stored call at this point that has not been replayed yet."""
-        key = _key(x, batch)
+        key = _key(x, batch, seed)
         entries = self._stored.get(key)
         if entries and len(entries) == 1:
             del self._stored[key]
@@ -139,6 +145,8 @@ class Journal:
                 fields["imaginary"] = entry.x.imag.tolist()
             if entry.batch is not None:
                 fields["batch"] = entry.batch.tolist()
+            if entry.seed is not None:
+                fields["seed"] = entry.seed
             fields["cost"] = entry.cost if isfinite(entry.cost) else None
             if shape.count:
                 outputs = [None if isnan(output) else output for output in entry.outputs]
@@ -222,16 +230,16 @@ class Journal:
                 sound, last = lines.tell(), line
                 if (late := _TIMED_OUT.match(entry.failure or "")) and float(late[1]) < float(f"{timeout:g}"):
                     continue
-                stored[_key(entry.x, entry.batch)].append(entry)
+                stored[_key(entry.x, entry.batch, entry.seed)].append(entry)
                 self.entries.append(entry)
                 if entry.failure:
                     failures.append(entry)
                 else:
                     failures, last_value = [], lines.tell()
-        if any(not stored[_key(entry.x, entry.batch)][0].failure for entry in failures):
+        if any(not stored[_key(entry.x, entry.batch, entry.seed)][0].failure for entry in failures):
             # It ended by failing where it had worked, so those failures say nothing of the points.
             for entry in failures:
-                stored[_key(entry.x, entry.batch)].pop()
+                stored[_key(entry.x, entry.batch, entry.seed)].pop()
             sound, last = last_value, b"\n"
         self._stored = {
             key: sorted(same, key=lambda entry: -entry.call) for key, same in stored.items() if same
@@ -260,7 +268,8 @@ def _entry(fields: Any, n: int, shape: Shape) -> Entry:
     failed = stored.count(None) == shape.m or ("failure" in fields and None in stored)
     batch = None if fields.get("batch") is None else np.array(fields["batch"], dtype=np.intp)
     failure = str(fields.get("failure") or "The call failed.") if failed else None
-    return Entry(int(fields["call"]), x, batch, cost, outputs, float(fields["seconds"]), failure)
+    seed = None if fields.get("seed") is None else int(fields["seed"])
+    return Entry(int(fields["call"]), x, batch, cost, outputs, float(fields["seconds"]), failure, seed)
 
 
 def _header(line: bytes, identity: Identity, path: Path) -> dict[str, Any]:

@@ -168,10 +168,10 @@ class Ledger:
             self._next_call += count
             return self._next_call - count
 
-    def _replay(self, x: Array, batch: Rows | None) -> tuple[float, list[float]] | None:
+    def _replay(self, x: Array, batch: Rows | None, seed: int | None) -> tuple[float, list[float]] | None:
         """The cost and outputs of a stored call."""
         with self._lock:
-            entry = self._journal.take(x, batch) if self._journal else None
+            entry = self._journal.take(x, batch, seed) if self._journal else None
             if entry is None:
                 return None
             reply = Reply(entry.outputs, {}, entry.seconds)
@@ -258,9 +258,8 @@ class Ledger:
             seconds = reply.seconds / len(costs)
             for i, cost in enumerate(costs):
                 outputs = reply.outputs[i * m : (i + 1) * m]
-                entries.append(
-                    Entry(numbers[i], points[i], batch, cost, outputs, seconds, reply.failures.get(i))
-                )
+                failure, seed = reply.failures.get(i), reply.seeds[i] if reply.seeds else None
+                entries.append(Entry(numbers[i], points[i], batch, cost, outputs, seconds, failure, seed))
         self._journal.append(entries, self.reader.shape or COST)
 
     def _best_so_far(self) -> str:

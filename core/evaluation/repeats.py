@@ -4,7 +4,7 @@ This is asked of a journal that is resumed, and of calls that were made side by 
 not come back at once may still be noise, which further repeats then measure.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import cycle, islice
@@ -42,14 +42,15 @@ class Call(NamedTuple):
     x: Array
     batch: Rows | None
     outputs: Array  # NaN if it failed
+    seed: int | None = None
 
     @property
     def failed(self) -> bool:
         return bool(np.isnan(self.outputs[0]))
 
     @property
-    def key(self) -> tuple[bytes, bytes | None]:
-        return self.x.tobytes(), None if self.batch is None else self.batch.tobytes()
+    def key(self) -> Hashable:
+        return self.x.tobytes(), None if self.batch is None else self.batch.tobytes(), self.seed
 
 
 CallAlone = Callable[[Call], Array]  # gives the outputs of a fresh call
@@ -203,7 +204,7 @@ def stored_mismatch(
 ) -> Mismatch | None:
     """Of a journal's first call and its lowest, on which the answer rests."""
     entries = [entry for entry in entries if not np.isnan(entry.outputs[0])]
-    calls = [Call(entry.x, entry.batch, np.array(entry.outputs)) for entry in entries]
+    calls = [Call(entry.x, entry.batch, np.array(entry.outputs), entry.seed) for entry in entries]
     if not calls:
         return None
     repeats.note_noise(calls)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
@@ -42,6 +42,12 @@ class FunctionWarning(NamedTuple):
         return f"{self.category}: {self.text} ({Path(self.file).name}, line {self.line})"
 
 
+class SeedSource(Protocol):
+    base: int  # the experiment's seed
+
+    def common(self, differences: int) -> AbstractContextManager[None]: ...
+
+
 class BlackBox(Protocol):
     """The account of all the calls of a function or program, over every run and view."""
 
@@ -61,6 +67,9 @@ class BlackBox(Protocol):
     jobs: int
     is_program: bool
     spare: int | None  # of the running method's own budget: what checks may take
+
+    @property
+    def seeds(self) -> SeedSource | None: ...  # if the function takes one
 
     @property
     def left(self) -> int: ...

@@ -15,6 +15,7 @@ from core.evaluation.dispatch import Calls
 from core.evaluation.journal import Identity
 from core.evaluation.options import DEFAULT_OPTIONS
 from core.evaluation.outputs import MAX_LISTED, OutputReader
+from core.evaluation.seeds import SEED_NAME
 from core.model.arrays import Array
 from core.model.errors import InputError
 from core.model.problem import Problem, natural_order
@@ -24,9 +25,9 @@ _SHELL_OPERATOR = re.compile(r"\|\|?|&&?|;|\d?[<>]{1,2}(?:&\d|[\w./{}-]*)")
 _FORMATTED = re.compile(r"\S*?(?<!\$)(\{[^\W\d]\w*[:!][^\s{}]*\})\S*")
 
 
-def command_names(command: str) -> tuple[str, ...]:
-    """The placeholders of a command, in natural order."""
-    return natural_order(placeholders(command))
+def command_names(command: str, with_seed: bool = False) -> tuple[str, ...]:
+    """The placeholders of a command, in natural order. {seed} is no variable, unless it is said to be."""
+    return natural_order(name for name in placeholders(command) if with_seed or name != SEED_NAME)
 
 
 def placeholders(command: str) -> tuple[str, ...]:
@@ -78,12 +79,12 @@ def command_problem(
 
 
 def _check_templates(templates: Sequence[Template], names: Sequence[str], in_command: Sequence[str]) -> None:
-    if missing := [name for name in in_command if name not in names]:
+    if missing := [name for name in in_command if name not in (*names, SEED_NAME)]:
         raise InputError(f"start: give a value for {', '.join(missing)} too.")
     places = dict.fromkeys([*in_command, *(name for template in templates for name in template.placeholders)])
     for name in names:
         if name not in places:
-            free = [place for place in places if place not in names]
+            free = [place for place in places if place not in (*names, SEED_NAME)]
             hint = f" These have no value: {', '.join(free[:MAX_LISTED])}." if free else ""
             raise InputError(f"start: neither the command nor a template has {{{name}}}.{hint}")
 

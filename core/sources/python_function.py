@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from core.evaluation import CallOptions
-from core.evaluation.backends.function import Function, sample_count
+from core.evaluation.backends.function import Function, sample_count, takes_seed
 from core.evaluation.backends.in_process import InProcess, pickled
 from core.evaluation.backends.shape import Shape
 from core.evaluation.backends.target import Target
@@ -37,6 +37,7 @@ def function_problem(
     *,
     vectorized: bool = False,
     samples: int | Sequence[Any] | np.ndarray[Any, Any] | None = None,
+    seeded: bool | None = None,
     returns: Returns = "cost",
     cost: CostFormula | None = None,
     outputs: int | tuple[str, ...] | None = None,
@@ -47,6 +48,8 @@ def function_problem(
 
     With `samples` it is `f(x, batch)`, a mean of losses. The batch is an array of row numbers if
     `samples` is a count, and otherwise those rows of `samples`.
+
+    It is given a `seed` if `seeded`, which by default its signature decides.
 
     With `returns="residuals"` its array or dict holds residuals, and the problem has its `outputs` and
     `residuals_of` at once. With "any", the first call decides: see `Problem.learn_outputs`.
@@ -71,9 +74,12 @@ def function_problem(
 
         return Identity(name, names, count)
 
+    if seeded is None:
+        seeded = takes_seed(f, 1 if samples is None else 2, vectorized)
     if isinstance(outputs, tuple):
         f = partial(_by_name, f, outputs)
-    target = _target(Function(f, vectorized, samples), name, options)
+    target = _target(Function(f, vectorized, samples, seeded), name, options)
+    target.seeded = seeded
     return _problem(name, name, start, names, count, Calls(target, names, identify, options, reader), cost)
 
 
@@ -115,8 +121,8 @@ def file_problem(
     return _problem(title, name, start, names, count, Calls(target, names, identify, options, reader), cost)
 
 
-def _by_name(f: Callable[..., Any], names: tuple[str, ...], *arguments: Any) -> Any:
-    value = f(*arguments)
+def _by_name(f: Callable[..., Any], names: tuple[str, ...], *arguments: Any, **seed: int) -> Any:
+    value = f(*arguments, **seed)
     return value if isinstance(value, Mapping) else dict(zip(names, np.transpose(value), strict=True))
 
 

@@ -155,10 +155,10 @@ def edit_all(app: Controller, begun: Mapping[str, str] = {}) -> None:
     order = [
         "problem",
         "command",
-        *(n for n in RUN_SETTINGS if n not in OPTIONS),
-        "maximize",
         "cost",
         "template",
+        *(n for n in RUN_SETTINGS if n not in OPTIONS),
+        "maximize",
         "dim",
         "set",
         "data",

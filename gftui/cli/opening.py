@@ -14,7 +14,7 @@ from core.evaluation import CallOptions
 from core.model.errors import InputError
 from gftui.messages.phrases import printable
 from gftui.session import saved
-from gftui.session.loading import note_in_journal
+from gftui.session.loading import tell_black_box
 from gftui.session.parsing import as_count, as_number
 from gftui.session.pins import pin_from_text
 from gftui.session.settings import PROBLEM_SETTINGS, RUN_SETTINGS, Values, naming, revised
@@ -104,7 +104,7 @@ def opened(arguments: Arguments, spec: Specification | None = None) -> Iterator[
         for problem in state.problems:
             closing.callback(problem.close)
         experiment = revised(state.experiment, later) if later else state.experiment
-        note_in_journal(experiment)
+        tell_black_box(experiment)
         state = with_pins(replace(state, experiment=experiment), pins, options, closing)
         for problem in state.problems:
             closing.enter_context(problem.capped(experiment.budget))

@@ -70,7 +70,7 @@ def load(
         base = as_typed if "start" in settings else problem
         experiment = configured(base, {k: v for k, v in values.items() if k in RUN_SETTINGS})
         experiment = replace(experiment, problem=problem)
-        note_in_journal(experiment)
+        tell_black_box(experiment)
     except BaseException:
         problem.close()
         raise
@@ -88,9 +88,11 @@ def load(
     return experiment
 
 
-def note_in_journal(experiment: Experiment) -> None:
-    """Its settings, as a saved file has them but with absolute paths, so that they hold in any folder."""
+def tell_black_box(experiment: Experiment) -> None:
+    """Give it the seed, and the settings for its journal: as in a saved file, but with absolute paths."""
     if black_box := experiment.problem.black_box:
+        if black_box.seeds:
+            black_box.seeds.base = experiment.seed
         black_box.describe(storable(with_paths(values_of(experiment), _absolute)))
 
 
@@ -172,6 +174,7 @@ def _constants(entries: Items) -> dict[str, float]:
 
 def _black_box(settings: dict[str, Any], constants: Mapping[str, float], options: CallOptions) -> Problem:
     from core.evaluation.backends.templates import Template
+    from core.evaluation.seeds import SEED_NAME
     from core.sources.command import command_names, command_problem
     from core.sources.cost_formula import CostFormula
     from core.sources.python_function import file_problem
@@ -192,7 +195,10 @@ def _black_box(settings: dict[str, Any], constants: Mapping[str, float], options
     if templates and names is None:
         raise InputError("start: name the variables, as in a=1,b=2, since a template may have other braces.")
     if not templates:
-        names = command_names(settings["command"])
+        every = command_names(settings["command"], with_seed=True)
+        # A start that has a value for {seed} makes it a variable like any other.
+        counted = "..." not in values and "…" not in values and len(values) == len(every)
+        names = command_names(settings["command"], SEED_NAME in names if names else counted) or every
         with naming("start"):
             values = per_variable(start, names, [None] * len(names))
             if missing := [name for name, value in zip(names, values, strict=False) if value is None]:

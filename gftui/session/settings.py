@@ -226,7 +226,7 @@ def _other_order(problem: Problem) -> tuple[str, ...] | None:
         return None
     from core.sources.command import placeholders
 
-    order = placeholders(str(problem.source["command"]))
+    order = tuple(name for name in placeholders(str(problem.source["command"])) if name in problem.names)
     return None if order == problem.names else order
 
 

@@ -1,9 +1,10 @@
 """Calling a Python function of the user's, and checking what it returns or raises."""
 
+import inspect
 import os
 import reprlib
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from contextvars import Context
 from functools import partial
@@ -15,6 +16,7 @@ import numpy as np
 
 from core.evaluation.backends.shape import COST, Shape, Values, with_lists
 from core.evaluation.backends.target import SLICE_SECONDS, Reply
+from core.evaluation.seeds import SEED_NAME
 from core.model.arrays import Array, Rows
 from core.model.errors import InputError
 
@@ -51,9 +53,10 @@ class Function:
         f: Callable[..., Any],
         vectorized: bool = False,
         samples: Any = None,  # their count, or the samples themselves
+        seeded: bool = False,  # whether it takes a seed; if vectorized too, it is given one point at a time
         errors: dict[str, Any] | None = None,
     ) -> None:
-        self.f, self.vectorized, self.samples = f, vectorized, samples
+        self.f, self.vectorized, self.samples, self.seeded = f, vectorized, samples, seeded
         self._errors = errors or {**np.geterr(), "call": np.geterrcall()}
         # numpy keeps the state in a context variable, which is far quicker to set than np.errstate.
         context = Context()
@@ -61,11 +64,14 @@ class Function:
         [(self._error_variable, self._error_state)] = context.items()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Function, (self.f, self.vectorized, self.samples, self._errors)
+        return Function, (self.f, self.vectorized, self.samples, self.seeded, self._errors)
 
-    def evaluate(self, points: Array, batch: Rows | None, shape: Shape | None) -> Reply:
+    def evaluate(
+        self, points: Array, batch: Rows | None, shape: Shape | None, seeds: Sequence[int] = ()
+    ) -> Reply:
         """Call f on rows of `points` for one slice of time. It gets a copy, to keep or change."""
-        f = self.f if self.samples is None else self._on_batch(batch)
+        f = _with_seeds(self.f, iter(seeds)) if seeds else self.f
+        f = f if self.samples is None else self._on_batch(f, batch)
         if points.dtype.kind == "c":
             f = partial(_imaginary_part, f, self.vectorized)
         points = points.copy()
@@ -122,9 +128,29 @@ class Function:
             rows[failed] = nan
         return Reply(rows.ravel().tolist(), failures, seconds, shape=None if shape else found)
 
-    def _on_batch(self, batch: Rows | None) -> Callable[[Array], Any]:
+    def _on_batch(self, f: Callable[..., Any], batch: Rows | None) -> Callable[[Array], Any]:
         rows = np.arange(sample_count(self.samples)) if batch is None else batch
-        return lambda x: self.f(x, _pick(self.samples, rows))
+        return lambda x: f(x, _pick(self.samples, rows))
+
+
+def takes_seed(f: Callable[..., Any], given: int, vectorized: bool = False) -> bool:
+    """Whether f leaves its `seed` open, once it has this many positional arguments.
+
+    A default other than None fixes the seed. So does None for a vectorized f, which is to keep its batches.
+    """
+    try:
+        signature = inspect.signature(f)
+        bound = signature.bind_partial(*[None] * given).arguments
+    except (TypeError, ValueError):  # compiled functions may have no signature
+        return False
+    seed = signature.parameters.get(SEED_NAME)
+    if seed is None or SEED_NAME in bound or seed.kind not in (seed.POSITIONAL_OR_KEYWORD, seed.KEYWORD_ONLY):
+        return False
+    return seed.default is seed.empty or (seed.default is None and not vectorized)
+
+
+def _with_seeds(f: Callable[..., Any], seeds: Iterator[int]) -> Callable[..., Any]:
+    return lambda *arguments: f(*arguments, seed=next(seeds))
 
 
 def sample_count(samples: Any) -> int:

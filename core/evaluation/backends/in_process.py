@@ -23,11 +23,11 @@ class InProcess(Target):
 
     def __init__(self, function: Function) -> None:
         self.function = function
-        self.vectorized = function.vectorized
-        self.direct = function.evaluate
+        self.vectorized, self.seeded = function.vectorized, function.seeded
+        self.direct = None if function.seeded else function.evaluate
 
     def __call__(self, request: Request) -> Reply:
-        return self.function.evaluate(request.points, request.batch, request.shape)
+        return self.function.evaluate(request.points, request.batch, request.shape, request.seeds)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _kept_copy, self._sent
@@ -59,7 +59,7 @@ class WorkersCopy(Target):
         return reply
 
     def _evaluate(self, request: Request) -> Reply:
-        return self._function.evaluate(request.points, request.batch, request.shape)
+        return self._function.evaluate(request.points, request.batch, request.shape, request.seeds)
 
 
 @lru_cache(KEPT_COPIES)

@@ -122,8 +122,8 @@ class Isolated(ProcessTarget):
         self._idle: list[_Worker] = []
 
     def load(self, keep: bool) -> int | None:
-        """Try the function's file. Gives its number of samples."""
-        worker, count = self._new_worker(inf)
+        """Try the function's file. Gives its number of samples, and notes whether it takes a seed."""
+        worker, (count, self.seeded) = self._new_worker(inf)
         if keep:
             self._idle.append(worker)
         else:
@@ -147,6 +147,7 @@ class Isolated(ProcessTarget):
             request.number,
             request.drawn_from,
             request.shape and tuple(request.shape),
+            request.seeds,
         )
         began = monotonic()
         try:
@@ -188,11 +189,11 @@ class Isolated(ProcessTarget):
             return worker
         return None
 
-    def _new_worker(self, epoch: float) -> tuple[_Worker, int | None]:
+    def _new_worker(self, epoch: float) -> tuple[_Worker, tuple[int | None, bool]]:
         worker = _Worker()
         try:
             worker.start(self, self._folder)
-            trouble, count = worker.ask(self._source, self._timeout + LOAD_SECONDS, epoch)
+            trouble, loaded = worker.ask(self._source, self._timeout + LOAD_SECONDS, epoch)
             if trouble:
                 raise _Lost(trouble)
         except BaseException as error:
@@ -202,4 +203,4 @@ class Isolated(ProcessTarget):
             if isinstance(error, _Lost):
                 raise InputError(f"Cannot load {self._title}. {error}") from None
             raise
-        return worker, count
+        return worker, loaded

@@ -25,6 +25,7 @@ from core.evaluation.backends.shape import COST, COST_NAME, RESIDUALS_NAME, Shap
 from core.evaluation.backends.system import Process, join_command, readable
 from core.evaluation.backends.target import Reply, Request
 from core.evaluation.backends.templates import PLACEHOLDER, CallFolders, Template, remove
+from core.evaluation.seeds import SEED_NAME
 from core.model.errors import Cancelled
 
 LINGER_SECONDS = 0.25  # for output from what the program leaves running, such as tee
@@ -59,6 +60,9 @@ class Program(ProcessTarget):
     ) -> None:
         super().__init__(words, names, folder, timeout, templates, prints_cost)
         self._words, self._names, self._folder = words, names, folder
+        places = [name for word in words for _, name in PLACEHOLDER.findall(word)]
+        places += [name for template in templates for name in template.placeholders]
+        self.seeded = SEED_NAME in places and SEED_NAME not in names
         self._timeout, self._prints_cost = timeout or inf, prints_cost
         self._searched = SEARCHED_UNASKED_BYTES if prints_cost else SEARCHED_BYTES
         self._folders = CallFolders(templates, folder, words) if templates else None
@@ -68,6 +72,7 @@ class Program(ProcessTarget):
 
     def __call__(self, request: Request) -> Reply:
         values = dict(zip(self._names, map(spell, request.points[0].tolist()), strict=True))
+        values |= {SEED_NAME: str(request.seeds[0])} if request.seeds else {}
         arguments = [PLACEHOLDER.sub(lambda m: m[1] or values[m[2]], word) for word in self._words]
         began = monotonic()
         try:

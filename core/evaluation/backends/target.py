@@ -22,6 +22,7 @@ class Request(NamedTuple):
     drawn_from: tuple[bytes, ...] | None = None  # the first reply's; None until there is one
     shape: Shape | None = COST  # None asks for it, with a single point
     needed: tuple[str, ...] = ()  # the named outputs without which a call has failed
+    seeds: tuple[int, ...] = ()  # one for each point, if the target takes them
 
 
 @dataclass(slots=True)  # quicker to make than a named tuple
@@ -37,11 +38,13 @@ class Reply:
     reading: tuple[float, str] | None = None  # a program's last number, if that is the cost, and its line
     shape: Shape | None = None  # where the request asked for it
     context: str = ""  # a program's command and what it printed, to end a message about its outputs
+    seeds: tuple[int, ...] = ()  # the request's, for the journal
 
 
 class Target:
     is_program = False
     vectorized = False
+    seeded = False
     # Set where a call is an ordinary function call, which needs no request.
     direct: Callable[[Array, Rows | None, Shape | None], Reply] | None = None
 

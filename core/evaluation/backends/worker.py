@@ -20,11 +20,12 @@ from typing import Any
 
 import numpy as np
 
-from core.evaluation.backends.function import Function, NotACost, describe, sample_count
+from core.evaluation.backends.function import Function, NotACost, describe, sample_count, takes_seed
 from core.evaluation.backends.in_process import WorkersCopy
 from core.evaluation.backends.shape import Shape
 from core.evaluation.backends.system import inherited_descriptor, show_stack_when_terminated
 from core.evaluation.backends.target import MAX_REQUEST_OUTPUTS, Request
+from core.evaluation.seeds import SEED_NAME
 from core.model.errors import InputError, did_you_mean
 
 _SENT_FIELDS = "outputs", "failures", "seconds", "fatal", "drawn_from", "discarded"  # of a Reply
@@ -53,18 +54,18 @@ def main(preloaded: set[str]) -> None:
     except BaseException as error:
         send(str(error) if isinstance(error, InputError) else describe(error), None)
         return
-    send(None, count)
+    send(None, (count, function.seeded))
     function.failures = (BaseException,)
     copy = WorkersCopy(function)
     while requests.peek():
-        data, dtype, n, batch, epoch, number, drawn_from, known = pickle.load(requests)
+        data, dtype, n, batch, epoch, number, drawn_from, known, seeds = pickle.load(requests)
         points = np.frombuffer(data, dtype).reshape(-1, n)
         rows = None if batch is None else np.frombuffer(batch, np.intp)
         shape = known and Shape(*known)
         # Otherwise a request is one point, whose outputs might fill the pipe.
         fits = shape and shape.m <= MAX_REQUEST_OUTPUTS
         function.finished = partial(_send_latest, progress, shape.m) if fits else None
-        reply = copy(Request(points, rows, epoch, number, drawn_from, shape))
+        reply = copy(Request(points, rows, epoch, number, drawn_from, shape, seeds=seeds))
         # As plain values, since a module of the user's may have taken the place of gftui's classes.
         fields = {name: getattr(reply, name) for name in _SENT_FIELDS}
         send(fields, list(map(tuple, reply.warnings)), reply.shape and tuple(reply.shape))
@@ -94,7 +95,8 @@ def _load_file(preloaded: set[str], path: str, source: bytes, name: str) -> Func
     sys.modules.setdefault(stem, module)
     exec(code, vars(module))
     f = _find(module, name)
-    function = Function(f, samples=_declared_samples(module, f, name))
+    samples = _declared_samples(module, f, name)
+    function = Function(f, samples=samples, seeded=takes_seed(f, 1 if samples is None else 2))
     function.bugs = (NotACost,)
     return function
 
@@ -134,7 +136,7 @@ def _declared_samples(module: ModuleType, f: Any, name: str) -> Any:
     except (TypeError, ValueError):  # compiled functions may have no signature
         return None
     positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    required = [p.name for p in positional if p.default is p.empty]
+    required = [p.name for p in positional if p.default is p.empty and p.name != SEED_NAME]
     samples = getattr(module, "samples", None)
     if len(required) > 2 or (len(required) == 2 and samples is None):
         raise InputError(

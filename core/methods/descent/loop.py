@@ -172,7 +172,11 @@ class _Lanes:
                 g, state.gap = (np.where(np.isfinite(a), a, 0.0) for a in (g, state.gap))
             return np.asfortranarray(g) if by_column else g, (evaluator.true_costs or [here])[0]
 
-        return in_full
+        def with_common_seeds(x: Array) -> tuple[Array, Array]:
+            with evaluator.common_seeds(x.shape[1]):
+                return in_full(x)
+
+        return with_common_seeds if evaluator.seeds else in_full
 
     def _recorded_costs(self, points: list[Array], probed: list[Array]) -> Array:
         plan, cost = self.experiment.plan, self.experiment.problem.cost

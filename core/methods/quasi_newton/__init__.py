@@ -10,12 +10,17 @@ from core.methods.quasi_newton.iteration import Diverged
 from core.methods.quasi_newton.objective import Objective
 from core.methods.quasi_newton.state import SearchState
 from core.methods.quasi_newton.termination import OuterLoop
+from core.methods.seeded_search import search_with_seeds
 from core.methods.solver import Task
 from core.model.errors import OutOfBudget
 from core.model.verdict import Evidence
 
 
 def solve(task: Task) -> Evidence:
+    return search_with_seeds(_search, task) if task.evaluator.seeds else _search(task)
+
+
+def _search(task: Task) -> Evidence:
     state = SearchState(Objective(task), task.start_cost, task.rng, task.tolerance)
     if not state.n:
         return replace(state.evidence(), finished=True, stationary=True)
