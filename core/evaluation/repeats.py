@@ -4,7 +4,7 @@ This is asked of a journal that is resumed, and of calls that were made side by 
 not come back at once may still be noise, which further repeats then measure.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import cycle, islice
@@ -31,7 +31,8 @@ FAILED_REPEATS = 3  # so that a function that fails by chance gets through
 # In standard deviations of the repeats: near enough to stop early, and too far after all of them.
 # Gaussian noise goes beyond FAR once in 7,000 (Student's t with 7 degrees of freedom).
 NEAR, FAR = 4.0, 8.0
-WITNESSES = 2  # other calls that are repeated too, to tell noise from a change
+WITNESSES = 6  # other calls that are repeated too, to tell noise from a change
+LEAST_SOUND = 4  # stored calls that must hold, before an odd one is taken for noise that has not shown itself
 LAST_CALLS = 16  # of a journal: a run may have been ended before these were checked
 CHANCE = 1e-3  # failures or odd values this unlikely to have spared every repeat have another cause
 MOST_RETRIES = 24  # to show that, against noise which strikes only now and then
@@ -68,6 +69,7 @@ class Repeats:
         self._size: Array | float = 0.0  # of the largest outputs: a cost near 0 still rounds as its terms do
         self._noise: Array | float = 0.0  # the largest standard deviation seen at any point
         self._made = 0
+        self.doubted = False  # whether an odd value has been let pass
 
     @property
     def noisy(self) -> bool:
@@ -84,33 +86,54 @@ class Repeats:
                 self._noise = np.maximum(self._noise, _deviation(outputs))
 
     def mismatch(
-        self, calls: Sequence[Call], witnesses: Sequence[Call], call_alone: CallAlone
+        self, calls: Sequence[Call], witnesses: Sequence[Call], call_alone: CallAlone, least_sound: int = 0
     ) -> Mismatch | None:
-        """Calls that differ may be rare draws of the noise. So the witnesses are then repeated too, and
-        the doubted calls again, until chance is ruled out or the noise shows itself."""
-        doubts, agreed, earlier = list[Mismatch](), 0, self._made
+        """Calls that differ may be rare draws of the noise. So some witnesses are then repeated too, and
+        the doubted calls again, until chance is ruled out or the noise shows itself.
+
+        Noise that strikes seldom may not show itself at all. What is left is then a mismatch only if it is
+        true of most calls, if fewer than `least_sound` agree, or if a call has given another's value.
+        """
+        doubts, agreed, earlier = list[Mismatch](), list[Call](), self._made
 
         def beyond_chance() -> bool:
-            return _unlikely(len(doubts), len(doubts) + agreed, self._made - earlier)
+            return _unlikely(len(doubts), len(doubts) + len(agreed), self._made - earlier)
+
+        def telling() -> bool:
+            too_few = bool(doubts) and len(agreed) < max(len(doubts), least_sound)
+            return too_few or _has_anothers_value(doubts, agreed)
+
+        def in_turn() -> Iterator[Call]:
+            yield from calls
+            yield from _nearest(witnesses, doubts[-1].call) if doubts else ()
 
         try:
-            for position, call in enumerate([*calls, *witnesses]):
-                if beyond_chance() or (position >= len(calls) and not doubts):
+            for call in in_turn():
+                if beyond_chance():
                     break
                 if (repeat := self._differing(call, call_alone)) is None:
-                    agreed += 1
-                elif not any(_alike(Mismatch(call, repeat), doubt) for doubt in doubts):
+                    agreed.append(call)
+                # Calls that tie count once, since they may have been chosen for the same rare draw.
+                elif not any(np.array_equal(call.outputs, doubt.call.outputs) for doubt in doubts):
                     doubts.append(Mismatch(call, repeat))
+            for owner in [call for call in agreed if _has_anothers_value(doubts, [call])][:1]:
+                outputs = call_alone(owner)  # it may have agreed only by the same rare draw
+                self._noise = np.fmax(self._noise, _deviation([owner.outputs, outputs]))
             for retry in range(MOST_RETRIES + 1):
                 lone = len(doubts) == 1 and agreed
                 if not doubts or (lone and (self.noisy or np.isnan(doubts[0].repeat[0]))):
                     return None
-                if beyond_chance() or retry == MOST_RETRIES:
+                if beyond_chance():
                     break
-                left = self._unexplained(doubts, doubts[retry % len(doubts)], call_alone)
-                doubts, agreed = left, agreed + len(doubts) - len(left)
+                if not telling():
+                    self.doubted = True
+                    return None
+                if retry < MOST_RETRIES:
+                    left = self._unexplained(doubts, doubts[retry % len(doubts)], call_alone)
+                    agreed += [doubt.call for doubt in doubts if all(doubt is not kept for kept in left)]
+                    doubts = left
         except OutOfBudget:
-            if not doubts or (len(doubts) == 1 and self.noisy):
+            if not telling() or (len(doubts) == 1 and self.noisy):
                 raise
         return doubts[0]
 
@@ -155,9 +178,19 @@ def _unlikely(odd: int, recorded: int, repeats: int) -> bool:
     return comb(recorded, odd) / comb(recorded + repeats, odd) < CHANCE
 
 
-def _alike(a: Mismatch, b: Mismatch) -> bool:
-    """Two calls that tie both times count once, since they may have been chosen for the same rare draw."""
-    return np.array_equal(a.call.outputs, b.call.outputs) and np.array_equal(a.repeat, b.repeat)
+def _nearest(witnesses: Sequence[Call], doubted: Call) -> list[Call]:
+    """A change shows in the calls nearby, and a value that was taken from another call is among its ties."""
+
+    def distance(call: Call) -> tuple[bool, float]:
+        return not np.array_equal(call.outputs, doubted.outputs), float(np.linalg.norm(call.x - doubted.x))
+
+    return sorted(witnesses, key=distance)[:WITNESSES]
+
+
+def _has_anothers_value(doubts: list[Mismatch], agreed: list[Call]) -> bool:
+    """Whether a doubted call was recorded with what another call gives alone."""
+    own = [call.outputs for call in agreed] + [doubt.repeat for doubt in doubts]
+    return any(np.array_equal(doubt.call.outputs, outputs) for doubt in doubts for outputs in own)
 
 
 def _deviation(outputs: list[Array]) -> Array:
@@ -215,7 +248,8 @@ def stored_mismatch(
     numbers = [entry.call for entry in entries[-LAST_CALLS:]]
     if parallel or numbers != sorted(numbers):  # they were made side by side
         suspects += tied(calls[-LAST_CALLS:])
-    return repeats.mismatch(suspects, [calls[i] for i in others[1:][-WITNESSES:]], call_alone)
+    witnesses = [calls[i] for i in others if all(calls[i] is not suspect for suspect in suspects)]
+    return repeats.mismatch(suspects, witnesses, call_alone, LEAST_SOUND)
 
 
 class ParallelCheck:
@@ -242,11 +276,11 @@ class ParallelCheck:
         if pair and self._ties.bit_count() == 1:
             suspects = pair
         else:
-            sampled = self._batches == 1 or (repeats.noisy and self._batches.bit_count() == 1)
+            sampled = self._batches == 1 or (
+                (repeats.noisy or repeats.doubted) and self._batches.bit_count() == 1
+            )
             suspects = sound[:1] if sampled else []
-        witnesses = [
-            call for call in sound[: WITNESSES + 1] if all(call is not suspect for suspect in suspects)
-        ]
+        witnesses = [call for call in sound if all(call is not suspect for suspect in suspects)]
         return repeats.mismatch(suspects, witnesses, call_alone) or self._failing_only_together(
             calls, call_alone
         )
