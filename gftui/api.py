@@ -305,6 +305,7 @@ def _experiment(
     start = _point(x0)
     extra = args if isinstance(args, tuple) else (args,)
     formula = settings.pop("cost", None)
+    seeded = takes_seed(f, 1 + (samples is not None) + len(extra), vectorized)
     f = _WithArgs(f, extra) if extra else f
     constraints = GivenConstraints(settings.pop("constraints", None), len(start))
     if constraints.called:
@@ -316,7 +317,7 @@ def _experiment(
         start,
         vectorized=vectorized,
         samples=samples,
-        seeded=callable(f) and takes_seed(f, 1 + (samples is not None) + len(extra), vectorized),
+        seeded=seeded,
         returns=returns,
         cost=None if formula is None else CostFormula(as_text(formula)),
         options=options,

@@ -138,8 +138,8 @@ class _WithConstraints:
         self.f, self.called, self.vectorized, self.name = f, called, vectorized, name
         self.__name__ = getattr(f, "__name__", "f")
 
-    def __call__(self, x: Array, *batch: Any) -> dict[str, Any]:
-        value = self.f(x.copy(), *batch)
+    def __call__(self, x: Array, *batch: Any, **seed: int) -> dict[str, Any]:
+        value = self.f(x.copy(), *batch, **seed)
         if self.name == RESIDUALS_NAME and isinstance(value, Mapping):
             parts = [np.reshape(part, (*x.shape[:-1], -1)) for part in value.values()]
             value = np.concatenate(parts, axis=-1)

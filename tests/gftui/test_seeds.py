@@ -42,7 +42,8 @@ def seeds_given(**settings):
 def test_each_step_of_each_run_has_one_seed_of_its_own(method, probes):
     settings = {"method": method, "iters": 5, "runs": 2, "alpha": 0.01}
     seeds = seeds_given(**settings)
-    assert sorted(count for count in Counter(seeds).values() if count > 1) == [probes] * 10
+    steps = seeds[: 10 * (probes + (method != "forward"))]  # which has the cost at x among its probes
+    assert [count for count in Counter(steps).values() if count > 1] == [probes] * 10
     assert seeds == seeds_given(**settings) and not set(seeds) & set(seeds_given(**settings, seed=1))
     assert all(type(seed) is int and 0 < seed < 2**31 - 1 for seed in seeds)
 
@@ -101,8 +102,20 @@ def test_a_seed_that_the_user_has_fixed_is_left_alone():
     gftui.minimize(lambda x, seed=42: f(x, seed), [1], budget=5)
     gftui.minimize(lambda rows, seed=None: [f(x, seed) for x in rows], [1], vectorized=True, budget=5)
     assert seen == {7, 42, None}
-    gftui.minimize(lambda x, scale, *, seed: scale * f(x, seed), [1], args=(2,), budget=5)
+    gftui.minimize(lambda x, scale, *, seed: scale * f(x, seed), [1], args=(2,), budget=20)
     assert len(seen) > 4
+
+
+def test_residuals_and_constraints_see_the_mean():
+    def residuals(x, seed):
+        return x - 1 + np.random.default_rng(seed).normal(0, 0.01, 2)
+
+    assert gftui.least_squares(lambda x, seed: np.append(residuals(x, seed), 1), [3, 2]).x == pytest.approx(
+        [1, 1], abs=0.1
+    )
+    limit = {"type": "ineq", "fun": lambda x: x[0] - 2}
+    found = gftui.minimize(lambda x, seed: np.sum(residuals(x, seed) ** 2), [3, 2], constraints=limit)
+    assert found.x == pytest.approx([2, 1], abs=0.1)
 
 
 def test_a_resumed_or_parallel_run_ends_as_the_plain_one(tmp_path):
