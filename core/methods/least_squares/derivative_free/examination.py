@@ -21,7 +21,7 @@ _USUAL_PROBE, _LONGEST_PROBE = 1e-3, 0.3  # limits on a survey's probes, in unit
 _PROBE_NOISES = 2.0  # times ∛(noise/curvature), which balances the two errors of a central difference
 _LONGEST_STRAIGHT_PROBE = 3.0  # where the residuals show no bend
 _LENGTHENING, _SHORTENING = 20, 4
-_MOST_CURVATURE = 30  # times the slopes; a model that has more has met noise or a kink
+_FAR = 0.1  # of the sizes: a probe that may have left the region where the cost is a quadratic
 _TWINS = 4  # calls from which random noise is measured for a verdict
 _MORE_REPEATS, _MOST_REPEATS = 4, 16
 _MOST_DOUBTS = 2  # surveys at one cost whose model fails, before the residuals are taken not to be smooth
@@ -47,12 +47,12 @@ class Examination:
     def _begin(self) -> None:
         self.longest: float | None = None  # of the probes, once their usual length has not served
         self.repeats, self.surveys, self.doubts = 1, 0, 0
+        self.shorter: float | None = None  # their length before they were last lengthened
+        self.limit = _LONGEST_STRAIGHT_PROBE
         self.was_flat = self.has_scanned = False
 
     def _probe_length(self) -> float:
-        state = self.state
-        curvature = min(state.curvature, _MOST_CURVATURE * float(np.linalg.norm(state.jacobian * state.size)))
-        balanced = _PROBE_NOISES * (state.total_noise / (curvature or state.curvature)) ** (1 / 3)
+        balanced = _PROBE_NOISES * (self.state.total_noise / self.state.curvature) ** (1 / 3)
         return self.longest or min(max(balanced, _USUAL_PROBE), _LONGEST_PROBE)
 
     @property
@@ -73,9 +73,10 @@ class Examination:
                 state.repeat(_TWINS * self.repeats)
             state.settle()
             try:
-                found = self._judge(Survey(state, self._probe_length(), self.repeats))
+                survey = Survey(state, self._probe_length(), self.repeats)
+                found = (survey.is_wild and self._retreat()) or self._judge(survey)
             except Unusable:
-                found = self._doubt(may_be_rough=False)
+                found = self._retreat() or self._doubt(may_be_rough=False)
             if found is not Outcome.AGAIN:
                 return found
         return Outcome.NOT_SMOOTH
@@ -83,6 +84,8 @@ class Examination:
     def _judge(self, survey: Survey) -> Evidence | Outcome:
         state = self.state
         state.jacobian = survey.jacobian
+        state.settle()
+        state.remember(survey.calls)
         free = ~self._held(survey)
         if state.has_vanished:
             return self._conclude(survey, free, _Model(survey, free, level=True))
@@ -92,14 +95,15 @@ class Examination:
             return Outcome.GO_ON
         if model.flat.involved.any() and not (model.curves_down or self.doubts):
             self.was_flat = True
-            if not state.is_noisy and self._leaves_plateau(model.flat.idle):
+            is_sure = not state.is_noisy or self._probe_length() >= _LONGEST_PROBE
+            if is_sure and self._leaves_plateau(model.flat.idle):
                 return Outcome.GO_ON
             if self._looks_harder(survey):
                 return Outcome.AGAIN
         predicts = survey.complete(free)
         model = _Model(survey, free)
         # Probes that were lengthened on level ground need not fit a quadratic, and will support no claim.
-        level = self.was_flat and model.flat.involved.any()
+        level = model.flat.involved.any() and self.was_flat and (predicts or survey.lengths.max() > _FAR)
         if not (predicts or level):
             return self._doubt()
         if len(ways := model.ways_down) and self._moves(np.vstack([_STRIDES[:, None] * way for way in ways])):
@@ -110,6 +114,14 @@ class Examination:
         if not level and (promising or model.curves_down or survey.has_kink(free)):
             return self._doubt()
         return self._conclude(survey, free, model)
+
+    def _retreat(self) -> Outcome | None:
+        """To the length that probes had before they were lengthened, if they were."""
+        if self.shorter is None:
+            return None
+        self.longest = self.limit = self.shorter
+        self.shorter = None
+        return Outcome.AGAIN
 
     def _held(self, survey: Survey) -> Mask:
         """The directions that lead clearly uphill, from a bound that is too near to gain by reaching."""
@@ -147,9 +159,9 @@ class Examination:
                 survey.basis[:, free],
             )
         if (flat.idle if solved else flat.involved).any():
-            if (
-                self.doubts and not self.was_flat
-            ):  # these probes were shortened, and may be too short to show anything
+            # Shortened probes may show nothing. Nor do central differences at a cusp, which is far from level.
+            is_steep = not state.has_vanished and min(call.cost for call in survey.calls) > 2 * state.cost
+            if (self.doubts and not self.was_flat) or (is_steep and flat.idle.any()):
                 return Outcome.NOT_SMOOTH
             if not self.doubts and self._looks_harder(survey):
                 return Outcome.AGAIN
@@ -171,7 +183,8 @@ class Examination:
             self._probe_length(),
             _LONGEST_STRAIGHT_PROBE if survey.is_straight else _LONGEST_PROBE,
         )
-        if survey.is_cut and length < limit:
+        if survey.is_cut and length < min(limit, self.limit):
+            self.shorter = length
             self.longest = min(_LENGTHENING * length, _LONGEST_PROBE if length < _LONGEST_PROBE else limit)
             return True
         affordable = self.state.evaluator.left > 2 * _MORE_REPEATS * len(survey.calls)

@@ -29,6 +29,9 @@ _VANISHED = 32  # times that: residuals which are as good as 0
 _MOST_EFFECT = (
     100  # times the first residuals: a variable that does more, such as a date, is far from its origin
 )
+_MOST_CURVATURE = (
+    30  # times the slope: a model that has more is following the noise, and would shorten its probes
+)
 _CHANCE = 3  # standard deviations
 _LINES = (1.3e-3, 1.1e-2, 0.07)  # of the sizes: an adaptive solver's jumps may be this far apart
 _NEWS = 3  # times the known noise: a measurement that changes the picture
@@ -49,7 +52,7 @@ class FitState:
     def __init__(self, task: Task) -> None:
         self.task, self.evaluator, problem = task, task.evaluator, task.evaluator.problem
         assert problem.residuals_of and task.start_outputs is not None
-        self._residuals_of = problem.residuals_of
+        self._residuals_of, self._start_outputs = problem.residuals_of, task.start_outputs
         self.free = self.evaluator.variables.lower < self.evaluator.variables.upper
         self.variables, self.n = self.evaluator.variables.subset(self.free), int(self.free.sum())
         spare = min((_CALLS_PER_VARIABLE - 1) * self.n + _MORE_CALLS, _MOST_SPARE_CALLS)
@@ -76,6 +79,11 @@ class FitState:
     @property
     def cost(self) -> float:
         return float(self.residual @ self.residual)
+
+    @property
+    def slope(self) -> float:
+        """The norm of the Jacobian, in units of the sizes."""
+        return float(np.linalg.norm(self.jacobian * self.size))
 
     def whole(self, points: Array) -> Array:
         """With the fixed variables put back."""
@@ -144,7 +152,8 @@ class FitState:
         model = Interpolation(offsets, np.array(residuals), noises, self.curvature)
         if math.isfinite(model.curvature):
             self.residual, self.jacobian = model.residual, model.jacobian / self.size
-            self.curvature = max(model.curvature, self._rounding, _TINY)
+            most = _MOST_CURVATURE * self.slope if self.is_noisy else math.inf
+            self.curvature = max(min(model.curvature, most), self._rounding, _TINY)
         return model
 
     def _refresh_noise(self) -> None:
@@ -191,12 +200,8 @@ class FitState:
 
     def repeat(self, count: int) -> None:
         """Measure the noise from more calls at x, and average them."""
-        offsets = (
-            (EPSILON if self.random else _TWIN)
-            * np.maximum(abs(self.x), self.size)
-            * np.arange(1, count + 1)[:, None]
-        )
-        twins = self.calls(self.x + within_room(offsets, *self.variables.room(self.x)))
+        offset = _TWIN * np.maximum(abs(self.x), self.size) * (not self.random)
+        twins = self.calls(np.tile(self.x + within_room(offset, *self.variables.room(self.x)), (count, 1)))
         worked = [twin for twin in twins if twin.cost < math.inf]
         if len(worked) < 2 or self.centre.repeats == 1:
             worked.append(self.centre)
@@ -215,13 +220,18 @@ class FitState:
     def classify_noise(self) -> None:
         """Once the Jacobian shows how large the rounding of doubles is, which needs no measuring."""
         self._refresh_noise()
-        self.random = self.measured.total > _LOUD * self._arithmetic
+        is_loud = self.measured.total > _LOUD * self._arithmetic
         self.stepped = self.measured.level > 0 and not self.measured.total
+        if is_loud:  # the twin may have seen only a hash of x, or a feature too narrow for the probes
+            again = self.call(self.x)
+            self.random = again.outputs.tolist() != self._start_outputs.tolist()
+            self.remember([again] * self.random)
         if not self.random:
             self.measured = MeasuredNoise(self.m)
             self._refresh_noise()
-        if self.stepped and not self.is_noisy:  # rounded, and then data taken off, which hides the digits
-            self.find_roughness()
+            # Outputs that are rounded, and then have data taken off, no longer show their digits.
+            if (is_loud or self.stepped) and not self.is_noisy:
+                self.find_roughness()
 
     def update_noise(self, strictly: bool = False) -> None:
         """Measure it again, if the residuals have since changed much."""
@@ -237,19 +247,26 @@ class FitState:
         """Look for noise that repeated calls do not show, as from an ODE solver. True if there is news."""
         least = _NEWS * (self.total_noise if known is None else known)
         direction = self.size * self.task.rng.uniform(0.5, 1, self.n) * self.task.rng.choice([-1, 1], self.n)
-        for length in _LINES[:lines]:
+        on_stairs, roughness = self.stepped and least <= _NEWS * self._rounding, None
+        for index, length in enumerate(_LINES):
+            if index >= lines and roughness is None:
+                break
             found = self._noise_along(length * direction, least)
             # A lone kink or jump crosses only one of two opposite lines. Stairs are everywhere.
-            if found is not None and not (self.stepped and least <= _NEWS * self._rounding):
+            if found is not None and not on_stairs:
                 other = self._noise_along(-length * direction, least)
                 found = other if other is None or other @ other < found @ found else found
-            if found is not None:
-                unmoved = found.max() * self.stepped  # a residual may have stayed on one stair
-                self.measured.record(np.where(found > 0, found, unmoved), math.sqrt(self.centre.cost))
-                self.curvature = float(np.linalg.norm(self.jacobian * self.size)) or 1.0
-                self._refresh_noise()
-                return True
-        return False
+            if found is not None:  # a longer line may meet larger jumps
+                roughness, least = found, _NEWS * float(np.linalg.norm(found))
+            if roughness is not None and (on_stairs or found is None):
+                break
+        if roughness is None:
+            return False
+        unmoved = roughness.max() * self.stepped  # a residual may have stayed on one stair
+        self.measured.record(np.where(roughness > 0, roughness, unmoved), math.sqrt(self.centre.cost))
+        self.curvature = self.slope or 1.0
+        self._refresh_noise()
+        return True
 
     def _noise_along(self, step: Array, least: float) -> Array | None:
         calls = self.calls(self.x + LINE[:, None] * within_room(step, *self.variables.room(self.x)))

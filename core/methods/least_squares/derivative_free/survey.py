@@ -16,7 +16,7 @@ from core.model.arrays import EPSILON, Array, Mask
 _RISE = 1e-6  # of the cost, at a probe
 _RISE_IN_NOISES = 200  # or of the cost's noise
 _CHANGE_IN_NOISES = 100  # and the change in the residuals, over their noise
-_SHORTEST = 1e-6  # of the sizes, where the residuals vanish and so set no length
+_SHORTEST = 1e-8  # of the sizes, where the residuals vanish and so set no length
 _CHANCE = 3  # standard deviations
 _ONE_SIDED = 3.5  # the noise of a one-sided difference of second order, over that of a central one
 _CHECKS, _CHECK_LENGTH = 3, 0.5  # calls that move along all directions at once, and how far along each
@@ -25,6 +25,7 @@ _UNSURE = 0.01  # of a curvature: its error, from terms of higher order
 _SMOOTH_GROWTH = 3  # of a second difference whose step is doubled: between a kink's 2 and a parabola's 4
 _TINY = 1e-150
 _LEAST_ERROR = 1e-4  # of a first difference, which has a third-order term even where it shows no bend
+_WILD = 10  # a bend, over the size of the residuals and of their slopes
 _RETRIES = 3  # of a probe that fails
 
 
@@ -43,7 +44,6 @@ class Survey:
         near, far = changes[: state.n].T, changes[state.n :].T / second
         self.bends = 2 * (far - near) / (second - 1)  # second differences
         self.differences = near - self.bends / 2
-        state.remember(self.calls)
         self.lengths = np.linalg.norm(self.basis / state.size[:, None], axis=0)
         self.amplified = np.where(self.one_sided, _ONE_SIDED, 1.0) / math.sqrt(repeats)
         # A bound on the error of each first difference: noise, and a third-order term to suit the others.
@@ -52,6 +52,7 @@ class Survey:
         self.errors = (
             self.noises + self.lengths * self.bent + _LEAST_ERROR * np.linalg.norm(self.differences, axis=0)
         )
+        self._moves_both_ways = np.minimum(*np.linalg.norm([near, far], axis=1)) > self.noises / 2
         self.gradient = self.residual @ self.differences
         left, singular, _ = np.linalg.svd(self.differences / self.errors, full_matrices=False)
         self._range = left[:, singular > 1]
@@ -69,7 +70,7 @@ class Survey:
             math.sqrt(max(_RISE * state.cost, _RISE_IN_NOISES * cost_noise)), _CHANGE_IN_NOISES * noise
         )
         jacobian = state.jacobian * state.size
-        shortest = max(_SHORTEST * state.has_vanished, 1e3 * EPSILON * abs(state.x / state.size).max())
+        shortest = max(_SHORTEST, 1e3 * EPSILON * abs(state.x / state.size).max())
         ahead, behind = (room / state.size for room in state.variables.room(state.x))
         strengths, directions = np.linalg.norm(jacobian, axis=0), np.diag(np.where(ahead < behind, -1.0, 1.0))
         room = np.minimum(ahead, behind)
@@ -102,6 +103,11 @@ class Survey:
         return np.asarray(np.array([call.residual for call in calls]) - self.residual)
 
     @property
+    def is_wild(self) -> bool:
+        """Whether a probe has gone so far that its residuals swamp those of the others."""
+        return bool(self.bent.max() > _WILD * (self.state.slope + math.sqrt(self.state.cost)))
+
+    @property
     def is_straight(self) -> bool:
         """Whether even the longest probe shows no bend."""
         return not self.bent[self.lengths.argmax()]
@@ -116,7 +122,8 @@ class Survey:
         if not self.state.has_vanished:
             return np.asarray(self.differences.T @ self.differences + self.second_order)
         lasting = self.bends - self._range @ (self._range.T @ self.bends)
-        return np.asarray(self.differences.T @ self.differences + np.diag((lasting**2).sum(axis=0) / 4))
+        rises = self.differences.T @ self.differences + np.diag((lasting**2).sum(axis=0) / 4)
+        return np.asarray(rises * np.outer(self._moves_both_ways, self._moves_both_ways))
 
     @property
     def slope_errors(self) -> Array:

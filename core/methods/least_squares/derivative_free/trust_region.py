@@ -1,6 +1,7 @@
 """The descent: one call a step for as long as the model predicts, and a batch of differences when not."""
 
 import math
+from collections import deque
 
 import numpy as np
 
@@ -18,6 +19,7 @@ _GOOD, _POOR = 0.6, 0.1  # shares of the promised fall, at which the radius grow
 _GROWTH, _SHRINKAGE = 2.0, 0.35
 _STALE_SHRINKAGE = 0.7  # less, where the fault may be that of an old Jacobian
 _USEFUL, _SLOW = 0.05, 0.2  # shares of the cost: a gain that needs no new Jacobian; one that needs curvature
+_CREEP, _PATIENCE = 1e-4, 3  # a share of the cost; if so many Jacobians gain less, central ones must show why
 _WILD = 10  # times the cost: a call that ends higher says little about the residuals near x
 _SETTLED = 1e-10  # the share of the cost that a step may still promise at a minimum
 _UNSEEN = 0.03  # and of the cost's noise: the model sees further than one call does
@@ -50,6 +52,7 @@ class TrustRegion:
         if self.is_first:
             self._first_jacobian()
         self.radius = max(self.radius, _PROBE_SHARE, self._noise_length())
+        earlier = deque([math.inf] * _PATIENCE, _PATIENCE)  # the cost at the latest Jacobians
         while not state.has_vanished:
             model = state.interpolate()
             step, promised = self._step(model)
@@ -65,6 +68,9 @@ class TrustRegion:
                     continue
             elif fresh or (self.radius > self.length and not state.is_noisy):
                 return
+            if state.cost > (1 - _CREEP) * earlier[0]:
+                return
+            earlier.append(state.cost)
             self._new_jacobian()
             fresh, idle_steps = True, 0
 
@@ -143,8 +149,9 @@ class TrustRegion:
             return False
         if step @ step > _SUSPECT_STEP**2 or state.cost > _NEW_LEVEL * self.smooth_at:
             return False
-        self.smooth_at = state.cost
-        return state.find_roughness(lines=2)
+        if not (is_rough := state.find_roughness(lines=2)):
+            self.smooth_at = state.cost
+        return is_rough
 
     def _noise_length(self) -> float:
         return min(_PROBE_NOISES * math.sqrt(self.state.total_noise / self.state.curvature), _LONGEST_PROBE)
