@@ -36,7 +36,7 @@ def sum_of_squares(terms: Array, axis: int = 0) -> Array:
     """Over coordinates. A dot product is quicker, but rounds alike in every batch only on contiguous ones."""
     if terms.shape[axis] <= _UNROLLED:
         return np.asarray(np.square(terms).sum(axis=axis))
-    rows = np.moveaxis(terms, axis, -1)
+    rows = terms.T if terms.ndim == 2 and axis == 0 else np.moveaxis(terms, axis, -1)  # which is slow
     return np.asarray(np.vecdot(rows.conj(), rows))  # vecdot would conjugate a complex step
 
 

@@ -79,6 +79,7 @@ def test_a_start_far_below_the_natural_size_is_left_quickly():
     assert found.success and found.nfev < 100 and found.x == pytest.approx(BEST, rel=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore:divide")
 def test_a_peak_is_placed_in_unix_time():
     def peak(p):
         return p[0] * np.exp(-(((1.7e9 + 120 * TIME - p[1]) / p[2]) ** 2))
@@ -222,4 +223,4 @@ def test_the_interpolation_learns_a_quadratics_slopes_and_curvature():
     x, y = offsets.T
     model = Interpolation(offsets, np.column_stack([2 + 3 * x + x * y, 1 - y + x * x]), np.zeros(8), 1.0)
     assert model.jacobian == pytest.approx(np.array([[3, 0], [0, -1]]), abs=1e-6)
-    assert model.second_order() == pytest.approx(np.array([[2, 2], [2, 0]]), abs=1e-3)
+    assert model.second_order(model.residual) == pytest.approx(np.array([[2, 2], [2, 0]]), abs=1e-3)

@@ -22,6 +22,7 @@ _PROBE_NOISES = 2.0  # times ∛(noise/curvature), which balances the two errors
 _LONGEST_STRAIGHT_PROBE = 3.0  # where the residuals show no bend
 _LENGTHENING, _SHORTENING = 20, 4
 _FAR = 0.1  # of the sizes: a probe that may have left the region where the cost is a quadratic
+_WORTH = 0.03  # of the cost's noise: a gain that is worth one more call
 _TWINS = 4  # calls from which random noise is measured for a verdict
 _MORE_REPEATS, _MOST_REPEATS = 4, 16
 _MOST_DOUBTS = 2  # surveys at one cost whose model fails, before the residuals are taken not to be smooth
@@ -49,7 +50,7 @@ class Examination:
         self.repeats, self.surveys, self.doubts = 1, 0, 0
         self.shorter: float | None = None  # their length before they were last lengthened
         self.limit = _LONGEST_STRAIGHT_PROBE
-        self.was_flat = self.has_scanned = False
+        self.was_flat = self.has_scanned = self.has_centred = self.has_misfit = False
 
     def _probe_length(self) -> float:
         balanced = _PROBE_NOISES * (self.state.total_noise / self.state.curvature) ** (1 / 3)
@@ -108,11 +109,15 @@ class Examination:
             return self._doubt()
         if len(ways := model.ways_down) and self._moves(np.vstack([_STRIDES[:, None] * way for way in ways])):
             return Outcome.GO_ON
-        promising = model.promised > self.tolerance
-        if promising and self._moves(model.step * [[1], [1 / 4]]):
+        if model.promised > self.tolerance and self._moves(model.step * [[1], [1 / 4]]):
             return Outcome.GO_ON
+        promising = model.promised > _CHANCE * self.tolerance  # a smaller gain may not show in one call
         if not level and (promising or model.curves_down or survey.has_kink(free)):
             return self._doubt()
+        if state.random and model.promised > _WORTH * state.cost_noise and not self.has_centred:
+            self._centre(model.step)
+            if level:
+                return Outcome.AGAIN
         return self._conclude(survey, free, model)
 
     def _retreat(self) -> Outcome | None:
@@ -139,8 +144,16 @@ class Examination:
             state.move(best)
         return lower
 
+    def _centre(self, step: Array) -> None:
+        """Take a step whose gain the survey has seen, although no one call could."""
+        state, self.has_centred = self.state, True
+        trial = state.call(state.x + step)
+        if trial.cost < state.cost + _CHANCE * state.cost_noise:
+            state.move(trial)
+
     def _doubt(self, may_be_rough: bool = True) -> Outcome:
         """The model has failed: for noise that was not known, for probes that were too long, or at a kink."""
+        self.has_misfit |= may_be_rough
         if may_be_rough and not (self.doubts or self.state.random) and self.state.find_roughness():
             return Outcome.GO_ON
         self.doubts += 1
@@ -159,9 +172,9 @@ class Examination:
                 survey.basis[:, free],
             )
         if (flat.idle if solved else flat.involved).any():
-            # Shortened probes may show nothing. Nor do central differences at a cusp, which is far from level.
+            # Shortened probes may show nothing, and nor do central differences at a cusp.
             is_steep = not state.has_vanished and min(call.cost for call in survey.calls) > 2 * state.cost
-            if (self.doubts and not self.was_flat) or (is_steep and flat.idle.any()):
+            if (self.has_misfit and not self.was_flat) or (is_steep and flat.idle.any()):
                 return Outcome.NOT_SMOOTH
             if not self.doubts and self._looks_harder(survey):
                 return Outcome.AGAIN

@@ -55,6 +55,6 @@ class Interpolation:
         """The second-order term of the residuals, after this step."""
         return np.asarray(np.square(self._offsets @ step) @ self._multipliers)
 
-    def second_order(self) -> Array:
+    def second_order(self, residual: Array) -> Array:
         """Σ rᵢ∇²rᵢ, the part of half the cost's Hessian that Gauss–Newton leaves out."""
-        return np.asarray(2 * (self._offsets.T * (self._multipliers @ self.residual)) @ self._offsets)
+        return np.asarray(2 * (self._offsets.T * (self._multipliers @ residual)) @ self._offsets)

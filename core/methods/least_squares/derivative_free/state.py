@@ -32,6 +32,7 @@ _MOST_EFFECT = (
 _MOST_CURVATURE = (
     30  # times the slope: a model that has more is following the noise, and would shorten its probes
 )
+_LEAST_EFFECT = 0.1  # times the residuals: variables that have saturated do not hold the others to less
 _CHANCE = 3  # standard deviations
 _LINES = (1.3e-3, 1.1e-2, 0.07)  # of the sizes: an adaptive solver's jumps may be this far apart
 _NEWS = 3  # times the known noise: a measurement that changes the picture
@@ -140,6 +141,7 @@ class FitState:
         effects = Linearisation(self.jacobian, self.residual).lengths * extent
         if len(seen := np.sort(effects[effects > 0])):
             usual = (seen[len(seen) // 2] + seen[(len(seen) - 1) // 2]) / 2
+            usual = max(usual, _LEAST_EFFECT * math.sqrt(self.cost))
             most = _MOST_EFFECT * math.sqrt(self.task.start_cost) or usual
             self.size = extent * np.minimum((min(usual, most) if evenly else most) / effects, 1.0)
 

@@ -52,7 +52,7 @@ class Survey:
         self.errors = (
             self.noises + self.lengths * self.bent + _LEAST_ERROR * np.linalg.norm(self.differences, axis=0)
         )
-        self._moves_both_ways = np.minimum(*np.linalg.norm([near, far], axis=1)) > self.noises / 2
+        self._moves_both_ways = np.minimum(*np.linalg.norm([near, far], axis=1)) > 2 * self.noises
         self.gradient = self.residual @ self.differences
         left, singular, _ = np.linalg.svd(self.differences / self.errors, full_matrices=False)
         self._range = left[:, singular > 1]

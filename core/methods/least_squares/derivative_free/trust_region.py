@@ -20,6 +20,8 @@ _GROWTH, _SHRINKAGE = 2.0, 0.35
 _STALE_SHRINKAGE = 0.7  # less, where the fault may be that of an old Jacobian
 _USEFUL, _SLOW = 0.05, 0.2  # shares of the cost: a gain that needs no new Jacobian; one that needs curvature
 _CREEP, _PATIENCE = 1e-4, 3  # a share of the cost; if so many Jacobians gain less, central ones must show why
+_SURPRISE = 10  # times the cost's noise: a promise whose breach that noise does not explain
+_RANK = 1e-14  # of the largest singular value or curvature: the least that any is taken to be
 _WILD = 10  # times the cost: a call that ends higher says little about the residuals near x
 _SETTLED = 1e-10  # the share of the cost that a step may still promise at a minimum
 _UNSEEN = 0.03  # and of the cost's noise: the model sees further than one call does
@@ -61,7 +63,12 @@ class TrustRegion:
                 before = state.cost
                 moved = self._try(model, step, promised, fresh)
                 idle_steps = 0 if state.cost < (1 - _USEFUL) * before else idle_steps + 1
-                if fresh and not moved and self._meets_roughness(step):
+                if (
+                    fresh
+                    and not moved
+                    and promised > _SURPRISE * state.cost_noise
+                    and self._meets_roughness(step)
+                ):
                     idle_steps, fresh = state.n + 1, False
                 fresh = fresh and not moved
                 if fresh or idle_steps <= state.n:
@@ -75,32 +82,32 @@ class TrustRegion:
             fresh, idle_steps = True, 0
 
     def _step(self, model: Interpolation) -> tuple[Array, float]:
-        state, jacobian = self.state, model.jacobian
+        """In units of the sizes, and the fall in cost that it promises."""
+        state = self.state
         if not math.isfinite(model.curvature):
             return np.zeros(state.n), 0.0
-        gradient = model.residual @ jacobian
-        if state.variables.bounded:  # a variable that is held takes no part in the damping
-            jacobian = jacobian * ~(held := state.variables.active(state.x, gradient))
-        if self.newton:
-            hessian = model.jacobian.T @ model.jacobian + model.second_order()
-            curvatures, axes = np.linalg.eigh(
-                hessian * np.outer(~held, ~held) if state.variables.bounded else hessian
-            )
-            curvatures = np.maximum(curvatures, 50 * EPSILON * abs(curvatures).max())
-            slopes = model.residual @ jacobian @ axes
-        else:
-            left, singular, right = np.linalg.svd(jacobian, full_matrices=False)
-            curvatures, axes = singular * singular + (500 * EPSILON * singular[0]) ** 2, right.T
-            slopes = singular * (model.residual @ left)
-        if not slopes.any():
+        held = state.variables.active(state.x, model.residual @ model.jacobian)
+        jacobian = model.jacobian * ~held
+        if not (gradient := model.residual @ jacobian).any():
             return np.zeros(state.n), 0.0
+        left, singular, right = np.linalg.svd(jacobian, full_matrices=False)
+        curvatures, axes = singular * singular + (_RANK * singular[0]) ** 2, right.T
+        slopes = singular * (model.residual @ left)
         damping = damping_within(self.radius, curvatures, slopes)
+        undoing = curvatures + damping
+        if self.newton:
+            # Only the residuals that a step leaves count, or a curved valley would seem to be a bowl.
+            left_over = model.residual - left @ (singular * slopes / undoing)
+            hessian = jacobian.T @ jacobian + model.second_order(left_over) * np.outer(~held, ~held)
+            curvatures, axes = np.linalg.eigh(hessian)
+            curvatures, slopes = np.maximum(curvatures, _RANK * abs(curvatures).max()), gradient @ axes
+            damping = damping_within(self.radius, curvatures, slopes)
         damped = curvatures + damping
         step, promised = axes @ (-slopes / damped), float((slopes / damped) ** 2 @ (damped + damping))
-        if not self.newton:  # follow a curved valley: geodesic acceleration (Transtrum and Sethna, 2012)
-            correction = axes @ (model.bend(step) @ jacobian @ axes / damped)
-            if correction @ correction < _LONGEST_CORRECTION * (step @ step):
-                step = step - correction
+        # Follow the bend of a valley: geodesic acceleration (Transtrum and Sethna, 2012).
+        correction = (model.bend(step) @ left * singular / undoing) @ right
+        if correction @ correction < _LONGEST_CORRECTION * (step @ step):
+            step = step - correction
         if state.variables.bounded:
             ahead, behind = (room / state.size for room in state.variables.room(state.x))
             step[held] = 0.0
