@@ -28,6 +28,7 @@ VERSION = 3  # each version only adds to the one before, so all are read and con
 MAX_HEADER_BYTES = 1 << 24  # room for every name, without reading all of a file that is no journal
 MAX_LABEL = 24  # characters of the problem in a file's name, so that its path fits on a line
 SYNC_SECONDS = 1.0  # a call this slow is worth a wait for the disk itself
+DAMAGED = ValueError, TypeError, KeyError, OverflowError, RecursionError  # what reading such a line raises
 _TIMED_OUT = re.compile(r"(?:The program t|T)imed out after (\d[\d.e+-]*) s\.")  # as every version words it
 
 
@@ -75,7 +76,7 @@ class Journal:
         self._written_description: dict[str, object] = {}
         self._stored: dict[Hashable, list[Entry]] = {}
         self.entries: list[Entry] = []  # those that were read, in the order of the file
-        self._unwritten = b""
+        self._unwritten = self._best_line = b""
         self._sound_size: int | None = None  # what follows is dropped by the first write
         self._disposable: str | None = None
         try:
@@ -165,6 +166,12 @@ class Journal:
         if seconds > SYNC_SECONDS and self.path.is_file():
             os.fsync(self._file.fileno())
 
+    def note_best(self, x: Array) -> None:
+        """For those who look at the file, where the best point is not the lowest call."""
+        if self._version > 2 and self.shape and (line := _line({"best": x.tolist()})) != self._best_line:
+            self._best_line = line
+            self._write(line)
+
     def size(self) -> int:
         """In bytes, for `cut`."""
         self._write(b"")
@@ -206,9 +213,10 @@ class Journal:
         stored = defaultdict(list)
         with BufferedReader(open(self._file.fileno(), "rb", buffering=0, closefd=False)) as lines:
             last = lines.readline(MAX_HEADER_BYTES)
-            header = _header(last, self._identity, self.path)
-            shape = _shape(header, self.path)
-            self._version, self._written_description = header["version"], _description(header)
+            header = header_in(last, self.path)
+            _check_identity(header, self._identity, self.path)
+            shape = shape_in(header, self.path)
+            self._version, self._written_description = header["version"], description_in(header)
             sound, torn = len(last), None
             self.header_size = sound
             failures, last_value = list[Entry](), sound  # since the last call that gave one
@@ -220,12 +228,16 @@ class Journal:
                         f"Line {torn} of the journal {self.path} is damaged. Delete it to go on."
                     )
                 try:
-                    entry = _entry(fields := json.loads(line), len(self._identity.names), shape)
-                except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+                    fields, n = json.loads(line), len(self._identity.names)
+                    if best_in(fields, n) is not None:
+                        sound, last = lines.tell(), line
+                        continue
+                    entry = entry_in(fields, n, shape)
+                except DAMAGED:
                     torn = number
                     continue
                 self.shape = shape
-                self._written_description = _description(fields) or self._written_description
+                self._written_description = description_in(fields) or self._written_description
                 self.next_call = max(self.next_call, entry.call + 1)
                 sound, last = lines.tell(), line
                 if (late := _TIMED_OUT.match(entry.failure or "")) and float(late[1]) < float(f"{timeout:g}"):
@@ -252,7 +264,11 @@ def _line(fields: Mapping[str, object]) -> bytes:
     return json.dumps(fields).encode() + b"\n"
 
 
-def _entry(fields: Any, n: int, shape: Shape) -> Entry:
+def best_in(fields: Any, n: int) -> Array | None:
+    return np.array(fields["best"], np.float64).reshape(n) if "best" in fields else None
+
+
+def entry_in(fields: Any, n: int, shape: Shape) -> Entry:
     x = np.array(fields["x"], dtype=np.float64)
     if "imaginary" in fields:
         x = x + 1j * np.array(fields["imaginary"], dtype=np.float64)
@@ -272,7 +288,7 @@ def _entry(fields: Any, n: int, shape: Shape) -> Entry:
     return Entry(int(fields["call"]), x, batch, cost, outputs, float(fields["seconds"]), failure, seed)
 
 
-def _header(line: bytes, identity: Identity, path: Path) -> dict[str, Any]:
+def header_in(line: bytes, path: Path) -> dict[str, Any]:
     try:
         header = json.loads(line.decode("utf-8-sig"))
     except (ValueError, RecursionError):
@@ -284,20 +300,23 @@ def _header(line: bytes, identity: Identity, path: Path) -> dict[str, Any]:
             f"The journal {path} has format version {header.get('version')}, "
             f"and this gftui reads versions up to {VERSION}. Upgrade gftui."
         )
+    return header
+
+
+def _check_identity(header: Mapping[str, Any], identity: Identity, path: Path) -> None:
     for field, value in json.loads(_line(identity._asdict())).items():
         if header.get(field) != value:
             raise InputError(
                 f"The journal {path} belongs to another problem: "
                 f"it has {field} {header.get(field)!r}, not {value!r}."
             )
-    return header
 
 
-def _description(fields: Mapping[str, object]) -> dict[str, object]:
+def description_in(fields: Mapping[str, object]) -> dict[str, object]:
     return {key: fields[key] for key in ("settings", "options") if key in fields}
 
 
-def _shape(header: Mapping[str, Any], path: Path) -> Shape:
+def shape_in(header: Mapping[str, Any], path: Path) -> Shape:
     match header.get("outputs"), header.get("output_names"):
         case None, None:
             return Shape()

@@ -33,6 +33,7 @@ REPLY_BYTES, OUTPUT_BYTES = 700, 70  # about what Python's objects take for each
 MAX_KEPT_BYTES = 32 << 20  # of the latest calls' named outputs, among which a result's are looked up
 PACE_DECAY = 0.9  # older calls fade, since the first often pays for imports and the pace may change
 MAX_POINT_TEXT = 200  # characters of a point in an error, so that the reason stays in view
+_PREFERRED = -inf, 0  # the rank of a point that no call can displace
 _EXCEPTION = re.compile(r"(\w+)(?::|$)", re.MULTILINE)  # how the reason of a call that raised begins
 
 _Answered = tuple[Sequence[int], Array, Rows | None, Reply, list[float]]  # as for `_record`, and the costs
@@ -92,7 +93,7 @@ class Ledger:
     def prefer(self, cost: float, x: Array) -> None:
         """Make this the best point, whatever later calls give: under constraints the lowest need not be."""
         with self._lock:
-            self._best_rank, self.best = (-inf, 0), (-cost if self.maximize else cost, x)
+            self._best_rank, self.best = _PREFERRED, (-cost if self.maximize else cost, x)
 
     def outputs_at(self, x: Array) -> Values:
         """All the named outputs of the latest call at x, if there was one."""
@@ -137,6 +138,8 @@ class Ledger:
 
     def _close_journal(self) -> None:
         with self._lock:
+            with suppress(OSError):  # no call is lost with it
+                self._note_best()
             if self._journal and not self._journal.close():
                 self.journal_path = None
             self._journal = self._waiting = None
@@ -261,6 +264,11 @@ class Ledger:
                 failure, seed = reply.failures.get(i), reply.seeds[i] if reply.seeds else None
                 entries.append(Entry(numbers[i], points[i], batch, cost, outputs, seconds, failure, seed))
         self._journal.append(entries, self.reader.shape or COST)
+        self._note_best()
+
+    def _note_best(self) -> None:
+        if self._journal and self.best and self._best_rank == _PREFERRED:
+            self._journal.note_best(self.best[1])
 
     def _best_so_far(self) -> str:
         if self.best is None:

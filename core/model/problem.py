@@ -116,6 +116,7 @@ class Problem:
     rows_left_out: tuple[int, ...] = ()  # of its data, for their gaps
     data_notes: tuple[str, ...] = ()  # what was assumed in reading them
     black_box: BlackBox | None = None
+    values: Cost | None = None  # the variables as the black box gets them, from points in other coordinates
     maximize: bool = False  # `cost` is still f here, and becomes −f in the standard form
     alpha: float | None = None  # a step size that suits it
     iters: int = 500
@@ -134,6 +135,11 @@ class Problem:
     def costly(self) -> bool:
         """Whether each call counts, so that none is to be made on speculation."""
         return self.black_box is not None
+
+    def prefer(self, cost: float, x: Array) -> None:
+        """Make this the black box's best point."""
+        if self.black_box:
+            self.black_box.prefer(cost, self.values(x) if self.values else x)
 
     def signed(self, value: Reals) -> Reals:
         """A cost as a value of f, or the reverse."""

@@ -88,6 +88,7 @@ def _in_logs(problem: Problem, scale: LogScale, learnt: object) -> Problem:
         problem,
         names=tuple(log_name(name) if i in scale.chosen else name for i, name in enumerate(problem.names)),
         start=scale.coordinates(problem.start),
+        values=scale.values,
         cost=composed(problem.cost),
         gradient=chain_rule(problem.gradient),
         minimum=problem.minimum if reachable else None,

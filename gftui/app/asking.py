@@ -18,7 +18,7 @@ from gftui.app.content import views_for
 from gftui.app.controller import Controller
 from gftui.app.dialogs import Finish, Form, FormField, Page, Picker, PickerRow, Prompt, help_page, matching
 from gftui.app.tunables import prepare
-from gftui.messages.phrases import SYMBOLS, printable
+from gftui.messages.phrases import SYMBOLS, headline, printable
 from gftui.plot.export import export as write_view
 from gftui.session import saved, specification
 from gftui.session.files import Exists
@@ -220,7 +220,7 @@ def export(app: Controller) -> None:
     sheet = looking.as_shown(app, views.draw(shown, state, app.scheduler))
     note = "End it in .csv or .json for numbers, or .png, .svg or .pdf for a figure."
     note += " For the cost curves, press 1 first." * (shown == "error")
-    write = partial(write_view, sheet, state.experiment)
+    write = partial(write_view, sheet, headline(state.experiment))
     ask_for_file(app, f"Export the {shown} view", f"{shown}.csv", note, write)
 
 

@@ -4,8 +4,6 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from contextvars import Context, copy_context
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
@@ -43,7 +41,6 @@ _CELLS_PER_ARROW = 3, 1  # how far a drag goes, across and up, to turn a surface
 
 
 class Explorer(Controller):
-    TITLE = "gftui"
     CSS_PATH = "explorer.tcss"
     COMMANDS: ClassVar = {CommandSearch}
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -66,7 +63,6 @@ class Explorer(Controller):
         self._grace, self._news_due = _GRACE_SECONDS, 0.0
         self._leaving: Callable[[], object] | None = None
         self._due: asyncio.TimerHandle | None = None
-        self._ui_loop: tuple[asyncio.AbstractEventLoop, Context] | None = None
         self.main_screen = MainScreen(self)
 
     def get_driver_class(self) -> type[Driver]:
@@ -116,7 +112,6 @@ class Explorer(Controller):
 
     def on_load(self) -> None:
         """The first content is made before the screen is laid out, so that one layout is enough."""
-        self._ui_loop = asyncio.get_running_loop(), copy_context()
         deadline, shown = time.monotonic() + 2 * _GRACE_SECONDS, self._compose_content()
         while not (
             self.scheduler.answered_all or any(sheet.plots or sheet.table for sheet in shown.sheets.values())
@@ -129,8 +124,6 @@ class Explorer(Controller):
         self.scheduler.suspend(True)
 
     def on_ready(self) -> None:
-        # After Ctrl-Z and fg the terminal is blank, and Textual takes it to be as it was left.
-        self.app_resume_signal.subscribe(self, lambda _: self.screen.refresh())
         self.scheduler.suspend(False)
         self.repaint()
 
@@ -186,12 +179,6 @@ class Explorer(Controller):
 
     def _grace_left(self) -> float:
         return (self._changed_at or 0) + self._grace - time.monotonic()
-
-    def from_any_thread(self, action: Callable[[], object]) -> None:
-        """Unlike `call_from_thread`, this does not wait."""
-        if self._ui_loop:
-            with suppress(RuntimeError):  # the loop has just closed
-                self._ui_loop[0].call_soon_threadsafe(action, context=self._ui_loop[1].copy())
 
     def _paint_in(self, seconds: float) -> None:
         loop = asyncio.get_running_loop()

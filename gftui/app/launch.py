@@ -21,7 +21,7 @@ from gftui.session.loading import APART
 from gftui.session.view_state import ViewState
 
 if TYPE_CHECKING:
-    from gftui.app.explorer import Explorer
+    from gftui.app.styled import StyledApp
     from gftui.plot.palette import Markers
 
 _SWITCH_SECONDS = 0.0005  # how long a key may wait for a job's thread to let go of the interpreter
@@ -75,10 +75,7 @@ def launch(
     app.idle_imports = idle_imports
     if choose_lesson:
         app.call_later(app.action_command, "lesson")
-    # Given a factory, the runner does not replace the host's event loop, as `app.run` would.
-    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-    with _borrowing_the_process(), _leaving_when_told(app) as signals, runner:
-        runner.run(app.run_async())
+    signals = run_in_terminal(app)
     app.scheduler.join(_JOBS_END_SECONDS)
     for problem in app.problems:
         warned = problem.black_box.warnings if problem.black_box else ()
@@ -86,6 +83,15 @@ def launch(
             print(printable(words), file=sys.stderr)
     if signals:
         signal.raise_signal(signals[0])
+
+
+def run_in_terminal(app: StyledApp) -> list[int]:
+    """Gives the signals that ended it, if any did."""
+    # Given a factory, the runner does not replace the host's event loop, as `app.run` would.
+    runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+    with _borrowing_the_process(), _leaving_when_told(app) as signals, runner:
+        runner.run(app.run_async())
+    return signals
 
 
 @contextmanager
@@ -108,7 +114,7 @@ def _borrowing_the_process() -> Iterator[None]:
 
 
 @contextmanager
-def _leaving_when_told(app: Explorer) -> Iterator[list[int]]:
+def _leaving_when_told(app: StyledApp) -> Iterator[list[int]]:
     """Ends the app on a signal, which it lists, or when the terminal goes.
 
     No SIGHUP comes if it is not the controlling terminal, and Textual would then spin for ever.

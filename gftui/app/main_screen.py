@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
-from rich.segment import Segment, Segments
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
@@ -89,7 +88,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.panels.show(
             {view: _without_note(sheet) if terse else sheet for view, sheet in content.sheets.items()}
         )
-        self._redraw(self.panels, *self.lessons, self.present, self.status, *self.notes, self.footer)
+        self.controller.redraw(
+            self.panels, *self.lessons, self.present, self.status, *self.notes, self.footer
+        )
 
     def _fit_status(self, state: ViewState, status: Words) -> None:
         """Like the axes, it grows if it must but does not shrink, so that tuning does not shake the plots."""
@@ -97,10 +98,6 @@ class MainScreen(Screen[None], inherit_bindings=False):
         held = self._status_rows.get(key, least)
         rows = max(held, min(len(wrapped(status, self.controller.size.width - 2)), most))
         self._status_rows, self.status.styles.height = {key: rows}, rows
-
-    def _redraw(self, *widgets: PictureWidget) -> None:
-        if text := "".join(widget.redraw() for widget in widgets if widget.is_mounted):
-            self.app._display(self, Segments([Segment(text)]))  # which is how Textual's screens write
 
     def _show_present(self, state: ViewState, hint: str) -> None:
         """The first run's x and f: at the chosen iteration, or else as far as it has come."""
@@ -140,7 +137,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         _display(self.untuned, not descends)
         each = counted(experiment.plan.evaluations_per_step, "evaluation") if experiment.uses("delta") else ""
         self.status.aside = [(f"{each} a step", Ink.MUTED)] if each else []
-        self._redraw(self.heading, self.untuned, *self.sliders)
+        self.controller.redraw(self.heading, self.untuned, *self.sliders)
 
 
 def _without_note(sheet: Sheet) -> Sheet:

@@ -58,13 +58,13 @@ def _appearance(name: str, metavar: str, *choices: str) -> click.Option:
 
 
 _PROBLEM = _options(PROBLEM_SETTINGS, *list(PROBLEM_SETTINGS)[1:])
-_TRUST = _option("trust", "", "Run the program or Python code that a .toml file names, without asking.")
+_TRUST = _option("trust", "", "Run the program or Python code that a file names, without asking.")
 _CALLS = [
     _option("timeout", "SECONDS", "End a call that takes longer, and count it as failed."),
     _option("jobs", "N", "Make up to N calls at once."),
     _option("scheduler", "ADDRESS", "Make the calls on a Dask cluster."),
     _option("journal", "FILE", "A new file for every call. Default: one whose path is shown."),
-    _option("resume", "FILE", "Replay a journal's calls, and go on."),
+    _option("resume", "FILE", "Replay a journal's calls, and go on. It needs no other option."),
     _TRUST,
 ]
 _PIN = _option("pin", "SETTINGS", "A curve to compare with, as in 'delta=0.1' or 'dim=100'.", multiple=True)
@@ -138,8 +138,8 @@ class _Group(click.Group):
 def gftui() -> None:
     """Explore optimisation without exact derivatives: see what δ does, and choose it.
 
-    PROBLEM is a built-in name, a formula, file.py:function, a saved .toml experiment, or a model with
-    --data. Each command has its own --help, and --version gives the version.
+    PROBLEM is a built-in name, a formula, file.py:function, a saved .toml experiment, a .jsonl journal, or a
+    model with --data. Each command has its own --help, and --version gives the version.
     """
 
 

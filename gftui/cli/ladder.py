@@ -16,6 +16,7 @@ from gftui.cli import output
 from gftui.cli.meter import Meter
 from gftui.cli.opening import Arguments
 from gftui.messages.convergence import explain_convergence, explain_reference
+from gftui.messages.phrases import headline
 from gftui.plot.numbers import strict_json
 from gftui.plot.picture import Words
 from gftui.plot.sheet import Ink, Sheet, Table
@@ -79,7 +80,7 @@ def print_tables(experiment: Experiment, arguments: Arguments) -> None:
         for (i, name), ladder in found.items()
     }
     table = Table(("variable", "method", *COLUMNS), sum(rows.values(), ()))
-    output.export_if_asked(Sheet((), table=table), experiment, arguments)
+    output.export_if_asked(Sheet((), table=table), headline(experiment), arguments)
     if "json" in arguments:
         entries = [
             {"variable": problem.names[i], "method": name, "reference": truths[i].slope, **rung._asdict()}

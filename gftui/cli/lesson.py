@@ -19,7 +19,7 @@ from gftui.lessons.course import Course, find, summary, unmet
 from gftui.lessons.lesson import Lesson
 from gftui.lessons.open_step import OpenStep, begun, step_of
 from gftui.lessons.text import step_lines
-from gftui.messages.phrases import printable
+from gftui.messages.phrases import headline, printable
 from gftui.plot.numbers import inert
 from gftui.plot.sheet import Table, Value
 from gftui.plot.table import table_lines
@@ -59,7 +59,7 @@ def lesson_command(arguments: Arguments) -> int:
             state = begun(course, chosen, step, start)
             if "export" in arguments:
                 output.export_if_asked(
-                    views.draw(start.view, start, Immediate()), start.experiment, arguments
+                    views.draw(start.view, start, Immediate()), headline(start.experiment), arguments
                 )
             if "export" not in arguments and not printed:
                 open_explorer(state, arguments, choose_lesson="name" not in arguments)

@@ -92,6 +92,16 @@ def opened(arguments: Arguments, spec: Specification | None = None) -> Iterator[
         spec = _in_file(path, arguments)
         ask_before_running(spec.code, path, arguments)
         run, later = {}, run  # its pins differ from the experiment as it was saved
+    elif spec is None and "resume" in arguments and not source.keys() & {"problem", "command"}:
+        from gftui.session.call_history import resumed
+
+        spec, stored = resumed(path := path_of(arguments["resume"]))
+        ask_before_running(spec.code, path, arguments)
+        arguments, run, later = {**stored, **arguments}, {}, run
+    elif spec is None and saved.is_journal(arguments.get("problem", "")):
+        raise InputError(
+            "A journal is shown by gftui FILE or gftui run FILE. To use its calls, give --resume FILE."
+        )
     elif spec is None and "step" in arguments:
         raise InputError("--step applies only to a lesson's file.")
     spec = spec or Specification({})

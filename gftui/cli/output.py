@@ -7,7 +7,6 @@ from functools import cache
 from rich.console import Console
 from rich.segment import Segment, Segments
 
-from core.model.experiment import Experiment
 from core.model.problem import Problem
 from core.model.verdict import Reason
 from gftui.cli import INTERRUPTED
@@ -58,9 +57,9 @@ def check_exports(arguments: Arguments) -> None:
         check_export(path_of(word), "force" in arguments)
 
 
-def export_if_asked(sheet: Sheet, experiment: Experiment, arguments: Arguments) -> None:
+def export_if_asked(sheet: Sheet, title: str, arguments: Arguments) -> None:
     for word in dict.fromkeys(arguments.get("export", ())):
-        export(sheet, experiment, path_of(word), "force" in arguments)
+        export(sheet, title, path_of(word), "force" in arguments)
         print(f"Wrote {printable(word)}", file=sys.stderr)
 
 

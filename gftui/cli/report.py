@@ -138,9 +138,12 @@ def summary_of(
         facts.pop("end", None)
         facts |= {name: fact for name, fact in about.items() if fact}
         table = table_lines(parameter_table(problem.names, result.x, summary))
+    return lines + fact_lines(facts) + table + _constraint_lines(result)
+
+
+def fact_lines(facts: dict[str, str]) -> list[Words]:
     width = max(map(len, facts)) + 2
-    lines += ([(name.ljust(width), Ink.MUTED), (fact, Ink.TEXT)] for name, fact in facts.items())
-    return lines + table + _constraint_lines(result)
+    return [[(name.ljust(width), Ink.MUTED), (fact, Ink.TEXT)] for name, fact in facts.items()]
 
 
 def _of_fit(result: Result) -> tuple[Uncertainty, dict[str, str]]:

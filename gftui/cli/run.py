@@ -21,11 +21,12 @@ from gftui.cli.opening import Arguments, opened, save_if_asked
 from gftui.cli.report import bare_fields, error_fields, fields_of, pin_fields, pin_lines, summary_of
 from gftui.jobs import shared as jobs
 from gftui.jobs.job import Immediate, Job, JobRunner, Pending
-from gftui.messages.phrases import interruption, method_of, resuming
+from gftui.messages.phrases import headline, interruption, method_of, resuming
 from gftui.messages.verdicts import Message, explain
 from gftui.plot.numbers import strict_json
 from gftui.plot.picture import verdict_words
 from gftui.plot.sheet import Ink
+from gftui.session.saved import is_journal
 from gftui.session.settings import descent_only, option_name
 from gftui.session.specification import usual_view
 from gftui.session.view_state import ABOUT_DERIVATIVE, ViewState
@@ -52,6 +53,10 @@ class _Announcing(Immediate):
 
 
 def run_command(arguments: Arguments) -> int:
+    if is_journal(arguments.get("problem", "")):
+        from gftui.cli.journal import print_journal
+
+        return print_journal(arguments)
     output.check_exports(arguments)
     with opened(arguments) as state:
         # The explorer opens with a second panel beside the cost, but here that could be calls unasked for.
@@ -91,7 +96,7 @@ def run_command(arguments: Arguments) -> int:
                 pinned.append((pin.label, pin.experiment, runner.get(jobs.run(pin.experiment))))
             sheet = views.draw(view, state, runner) if drawn else None
             if sheet:
-                output.export_if_asked(sheet, experiment, arguments)
+                output.export_if_asked(sheet, headline(experiment), arguments)
         finally:
             if "json" in arguments:
                 fields = fields_of(experiment, result, message) | error_fields(errors, experiment.problem)

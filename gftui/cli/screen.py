@@ -4,11 +4,16 @@ import gc
 import sys
 from contextlib import suppress
 from types import ModuleType
+from typing import TYPE_CHECKING
 
-from gftui.app.launch import launch
+from gftui.app.launch import launch, run_in_terminal
 from gftui.cli import import_quickly
 from gftui.cli.opening import Arguments, call_options
 from gftui.session.view_state import VIEWS, ViewState
+
+if TYPE_CHECKING:
+    from core.evaluation.journal_reader import JournalReader
+    from gftui.views.journal import Page
 
 # Nelder-Mead needs the last, which takes far longer to import than a race to run; the others are its
 # largest parts. Only our own process imports them unasked, since they add to the warning filters.
@@ -39,3 +44,9 @@ def open_explorer(state: ViewState, arguments: Arguments, choose_lesson: bool = 
     options = call_options(arguments)
     with suppress(KeyboardInterrupt):  # a signal to end has closed the explorer, and nothing was cut short
         launch(state, arguments.get("theme"), arguments.get("markers"), options, choose_lesson, _IDLE_IMPORTS)
+
+
+def open_journal(reader: "JournalReader", page: "Page", arguments: Arguments) -> None:
+    _import_plotext_to_draw()
+    viewer = import_quickly("gftui.app.journal_viewer").JournalViewer
+    run_in_terminal(viewer(reader, page, arguments.get("theme"), arguments.get("markers")))

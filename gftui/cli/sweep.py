@@ -9,7 +9,7 @@ from gftui.cli import INTERRUPTED, output
 from gftui.cli.budget import SharedBudget
 from gftui.cli.meter import Meter
 from gftui.cli.opening import Arguments, opened, save_if_asked
-from gftui.messages.phrases import interruption, method_of
+from gftui.messages.phrases import headline, interruption, method_of
 from gftui.plot.numbers import strict_json
 from gftui.plot.sheet import Ink
 from gftui.session.parsing import as_count, as_range
@@ -40,7 +40,7 @@ def sweep_command(arguments: Arguments) -> int:
             found = meter.latest()
         sheet = map_sheet(experiment, found)
         if found.done == 1:
-            output.export_if_asked(sheet, experiment, arguments)
+            output.export_if_asked(sheet, headline(experiment), arguments)
         message = sheet.note if found.done == 1 else interruption(problem)
         if "json" in arguments:
             cell = found.best()

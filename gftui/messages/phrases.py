@@ -1,6 +1,7 @@
 """Phrases that the explorer and the command line share."""
 
 import re
+from collections.abc import Collection, Mapping
 
 from core.model.arrays import Array
 from core.model.experiment import DEFINITIONS, Experiment
@@ -110,10 +111,13 @@ def first_reading(calls: BlackBox) -> str:
 
 
 def outputs_in_words(problem: Problem, x: Array) -> str:
-    """The named outputs at x: those in use, and then any whose name is one word, unlike a log's labels."""
-    values = problem.black_box.outputs_at(x) if problem.black_box else {}
+    return listed_outputs(problem.black_box.outputs_at(x) if problem.black_box else {}, problem.output_names)
+
+
+def listed_outputs(values: Mapping[str, float | list[float]], in_use: Collection[str] = ()) -> str:
+    """Those in use, and then any whose name is one word, unlike a log's labels."""
     numbers = {name: value for name, value in values.items() if isinstance(value, float)}
-    names = [name for name in numbers if name in problem.output_names]
+    names = [name for name in numbers if name in in_use]
     names += [name for name in numbers if name not in (*names, "cost") and " " not in name]
     return printable(point(names, [numbers[name] for name in names], 8, 12))
 

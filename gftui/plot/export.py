@@ -4,8 +4,6 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from core.model.errors import InputError
-from core.model.experiment import Experiment
-from gftui.messages.phrases import headline
 from gftui.plot.numbers import as_csv, as_json
 from gftui.plot.sheet import Sheet
 from gftui.session import files
@@ -24,12 +22,13 @@ def check_export(path: Path, replace: bool) -> str:
     return kind
 
 
-def export(sheet: Sheet, experiment: Experiment, path: Path, replace: bool = False) -> None:
+def export(sheet: Sheet, title: str, path: Path, replace: bool = False) -> None:
+    """The title is for a figure whose sheet has none."""
     kind = check_export(path, replace)
     if kind in _FIGURES:
         from gftui.plot.figure import as_figure
 
-        data = as_figure(sheet, headline(experiment) if sheet.title is None else sheet.title, kind)
+        data = as_figure(sheet, title if sheet.title is None else sheet.title, kind)
     else:
         data = as_csv(sheet) if kind == "csv" else as_json(sheet)
     files.write(path, data, replace)

@@ -1,5 +1,6 @@
 """Lays out a sheet: its plots, its table, and under them its note."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,6 +19,8 @@ _MOST_NOTE_LINES = 3
 _ROOMY_PLOT = 13  # rows: a table goes beside a plot that it would leave fewer
 _MOST_TABLE_SHARE = 0.55  # of the width
 _LOWER_SHARE = 0.42  # of the height, for a second plot and the table beside it
+_MOST_STACKED = 3  # plots
+_SMALL_PLOT = 40, 9  # columns and rows, in which one of a grid can still be read
 _LEAST_PLOT_WIDTH = 22  # beside a table
 
 
@@ -88,8 +91,17 @@ def _text(table: Table | None, note: list[Words], most: int, width: int, height:
     return (table_lines(table, width=width, height=height - count) if table else []) + note
 
 
+def plots_that_fit(width: int, height: int) -> int:
+    return max(1, width // _SMALL_PLOT[0]) * max(1, height // _SMALL_PLOT[1])
+
+
 def _boxes(count: int, width: int, height: int) -> list[tuple[int, int, int, int]]:
-    """Where stacked plots would be too flat, the first plot has the left half. The others are stacked."""
+    """Where stacked plots would be too flat, the first plot has the left half. Many make a grid."""
+    if count > _MOST_STACKED:
+        columns = max(2, min(width // _SMALL_PLOT[0], math.ceil(count**0.5)))
+        rows = math.ceil(count / columns)
+        across, down = width // columns, height // rows
+        return [(across * (i % columns), down * (i // columns), across, down) for i in range(count)]
     first = []
     left = width // 2 if count > 1 and width * count > 6 * height else 0
     if left:

@@ -132,7 +132,7 @@ def _problem(settings: dict[str, Any], options: CallOptions, data: Mapping[str, 
         _refuse(settings, "a problem without data", *TABLE_SETTINGS, "sigma", "loss")
     if command is None:
         _refuse(settings, "a problem without a command", "template")
-    constants = _constants(settings.get("set", []))
+    constants = constants_in(settings)
     source |= {"set": constants} if constants else {}
     if names_code(source):
         _refuse(settings, "a program or Python function", "data", "dim", *["set"] * ("cost" not in settings))
@@ -165,7 +165,8 @@ def _refuse(settings: Values, kind: str, *names: str) -> None:
             raise InputError(f"{name} does not apply to {kind}.")
 
 
-def _constants(entries: Items) -> dict[str, float]:
+def constants_in(settings: Mapping[str, Any]) -> dict[str, float]:
+    entries: Items = settings.get("set", [])
     with naming("set"):
         if any(name is None for name, _ in entries):
             raise InputError("name each constant, as in gamma=2")

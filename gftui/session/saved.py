@@ -30,6 +30,10 @@ def is_saved(problem: str) -> bool:
     return problem.strip().lower().endswith(".toml")
 
 
+def is_journal(problem: str) -> bool:
+    return problem.strip().lower().endswith(".jsonl")
+
+
 def save(state: ViewState, path: Path, overwrite: bool = False) -> None:
     import tomli_w
 

@@ -275,3 +275,27 @@ def test_a_local_terminal_is_not_paced_and_is_left_owing_no_answer():
         terminal.type("\x1b[Cq")
         assert terminal.exit_code() == 0
         assert b"[1;1R" not in terminal.output  # which the terminal would echo, once gftui had left
+
+
+def test_a_journal_is_shown_while_another_process_writes_it(tmp_path):
+    (tmp_path / "sim.py").write_text(SIMULATOR)
+    run = [
+        *GFTUI,
+        "run",
+        "--command",
+        f"{sys.executable} sim.py {{x}}",
+        "--start",
+        "0",
+        "--journal",
+        "j.jsonl",
+    ]
+    with Terminal(run, cwd=tmp_path) as writer:
+        writer.expect("Journal:")
+        with Terminal([*GFTUI, "j.jsonl"], (80, 24), cwd=tmp_path) as viewer:
+            viewer.expect("5 calls", "f by call", "Best, call")
+            viewer.type("3")
+            viewer.expect("x by call")
+            viewer.type("q")
+            assert viewer.exit_code() == 0
+        writer.type("\x03")
+        assert writer.exit_code() == 130

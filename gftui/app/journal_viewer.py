@@ -1,0 +1,146 @@
+"""A journal on the screen. It follows the file as it grows, and makes no call."""
+
+from dataclasses import replace
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from core.evaluation.journal_reader import JournalReader
+from core.model.errors import InputError
+from gftui.app.panels import Panels
+from gftui.app.styled import StyledApp
+from gftui.app.widgets import Buttons, TextBar
+from gftui.messages.phrases import printable
+from gftui.plot.paint import plots_that_fit
+from gftui.plot.palette import Markers
+from gftui.plot.sheet import Ink
+from gftui.session.call_history import CallHistory
+from gftui.views import journal
+from gftui.views.journal import JOURNAL_VIEWS, Page
+
+_POLL_SECONDS = 0.5
+_LINES_AT_ONCE = 5000  # of a long journal, so that keys are answered while it is read
+_OTHER_ROWS = 5  # than the panel's
+_FAR = 10**9  # rows, to either end
+
+
+class JournalViewer(StyledApp):
+    CSS = """
+    #heading, #present, #footer { height: 1; }
+    #status { height: 2; }
+    #panels { height: 1fr; }
+    """
+    ENABLE_COMMAND_PALETTE = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(Binding(view.key, f"view({name!r})") for name, view in JOURNAL_VIEWS.items()),
+        Binding("up", "move(-1)"),
+        Binding("down", "move(1)"),
+        Binding("pageup", "move(-1, True)"),
+        Binding("pagedown", "move(1, True)"),
+        Binding("home", f"move(-{_FAR})"),
+        Binding("end", f"move({_FAR})"),
+        Binding("left", "sideways(-1)"),
+        Binding("right", "sideways(1)"),
+        Binding("b,escape", "best"),
+        Binding("s", "sort"),
+        Binding("q,ctrl+c", "quit", priority=True),
+        Binding("ctrl+z", "suspend_process", priority=True),
+    ]
+
+    def __init__(
+        self, reader: JournalReader, page: Page, theme: str | None = None, markers: Markers | None = None
+    ) -> None:
+        super().__init__(theme or "dark", markers)
+        self.history, self.page, self.trouble = CallHistory.of(reader), page, ""
+        self.heading, self.present, self.status = (
+            TextBar(self.look, name) for name in ("heading", "present", "status")
+        )
+        self.panels, self.footer = Panels(self.look), Buttons(self.look, "footer")
+
+    def compose(self) -> ComposeResult:
+        yield from (self.heading, self.panels, self.status, self.present, self.footer)
+
+    def on_mount(self) -> None:
+        self._follow()
+
+    def on_resize(self) -> None:
+        self._show()
+
+    def on_panels_hovered(self) -> None:
+        self._show()
+
+    def on_panels_scrolled(self, event: Panels.Scrolled) -> None:
+        self.action_move(-event.up)
+
+    def _follow(self) -> None:
+        reader, self.trouble, changed = self.history.reader, "", False
+        try:
+            if changed := reader.read(_LINES_AT_ONCE):
+                self.history = CallHistory.of(reader, self.history)
+        except InputError as error:
+            self.trouble = str(error)
+        self._show(changed)
+        self.set_timer(_POLL_SECONDS / 100 if changed else _POLL_SECONDS, self._follow)
+
+    def _turn_to(self, page: Page) -> None:
+        self.page = page
+        self._show()
+
+    def action_view(self, view: str) -> None:
+        self._turn_to(replace(self.page, view=view, first=0))
+
+    def action_best(self) -> None:
+        self._turn_to(replace(self.page, call=None))
+
+    def action_sort(self) -> None:
+        self._turn_to(replace(self.page, by_cost=not self.page.by_cost))
+
+    def action_move(self, rows: int, pages: bool = False) -> None:
+        """To another call, in the table's order."""
+        order = journal.in_order(self.history, self.page)
+        if len(order):
+            chosen = journal.chosen_call(self.history, self.page)
+            place = int(np.argmax(order == chosen)) + rows * ((self.page.rows or 1) if pages else 1)
+            self._turn_to(replace(self.page, call=int(order[min(max(place, 0), len(order) - 1)])))
+
+    def action_sideways(self, right: int) -> None:
+        """To other variables, or where all are in sight to another call."""
+        page, n = self.page, len(self.history.points)
+        if page.view == "calls":
+            first, count = page.first + right, len(journal.further_columns(self.history))
+        elif page.view != "cost" and n > (page.plots or n):
+            first, count = page.first + right * (page.plots or 1), n
+        else:
+            return self.action_move(right)
+        return self._turn_to(replace(page, first=max(first, 0) if first < count else page.first))
+
+    def _show(self, panel: bool = True) -> None:
+        history, (width, height) = self.history, self.size
+        room = max(1, height - _OTHER_ROWS)
+        page = self.page = replace(self.page, plots=plots_that_fit(width, room - 1), rows=max(1, room - 2))
+        self.heading.words = [(printable(history.title), Ink.STRONG)]
+        self.heading.aside = [("journal", Ink.MAIN)]
+        chosen = journal.chosen_call(history, page)
+        self.status.words = []
+        if chosen is not None:
+            best = chosen == history.best
+            lead = "Best, call" if best else "Call", Ink.GOOD if best else Ink.STRONG
+            words = journal.call_in_words(history, chosen, 6)
+            self.status.words = [(f"{lead[0]} {chosen + 1:,}: ", lead[1]), (words, Ink.TEXT)]
+        work = journal.work_in_words(history), Ink.MUTED
+        self.present.words = [(printable(self.trouble), Ink.BAD) if self.trouble else work]
+        self.footer.buttons = (
+            *((view.key, name, partial(self.action_view, name)) for name, view in JOURNAL_VIEWS.items()),
+            (self.look.glyphs("↑↓"), "call", partial(self.action_move, 1)),
+            (self.look.glyphs("←→"), "more", partial(self.action_sideways, 1)),
+            ("b", "best", self.action_best),
+            ("s", "by call" if page.by_cost else "by f", self.action_sort),
+            ("q", "quit", self.exit),
+        )
+        if panel or not self.panels.main.view:
+            self.panels.show({page.view: journal.draw(history, page)})
+            self.panels.redraw_later()
+        self.redraw(self.heading, self.status, self.present, self.footer)
