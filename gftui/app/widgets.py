@@ -37,10 +37,11 @@ class PictureWidget(Widget):
             return ""
         before, was_drawn = self.picture, self.is_drawn
         self._renew()
+        if was_drawn and np.array_equal(before.cells, self.picture.cells):
+            return ""
         if was_drawn and before.cells.shape == self.picture.cells.shape and self.screen.is_active:
             return changes(before, self.picture, *self.region.offset, self.look.palette)
-        if not (was_drawn and np.array_equal(before.cells, self.picture.cells)):
-            self.refresh()
+        self.refresh()
         return ""
 
     def _renew(self) -> None:

@@ -46,7 +46,10 @@ def draw(curves: Sequence[tuple[Ink, Dots]], columns: int, rows: int, markers: M
     layers = []
     for ink, (x, y, joined) in curves:
         if len(x):
-            x, y = np.clip(x, 0, columns * across - 1), np.clip(y, 0, rows * down - 1)
+            x, y = (
+                np.minimum(np.maximum(x, 0), columns * across - 1),
+                np.minimum(np.maximum(y, 0), rows * down - 1),
+            )
             layers.append(Layer(ink, *(tuple(part.tolist()) for part in (x, y, joined))))
     return _drawn(tuple(layers), columns, rows, markers)
 

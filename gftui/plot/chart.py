@@ -127,14 +127,21 @@ class _Painter:
         return np.asarray(dots // self.per_cell[axis])
 
     def frame(self, y_ticks: list[tuple[float, str]]) -> Picture:
-        width, x_ticks = self.picture.width, self.x.ticks(2)
+        width = self.picture.width
         for most in range(min(width // 5, 4 + width // 16), 2, -1):
-            ticks = self.x.ticks(most)
-            if len(ticks) * (2 + max((len(label) for _, label in ticks), default=0)) <= width:
-                x_ticks = ticks
+            x_ticks = self.x.ticks(most)
+            if len(x_ticks) * (2 + max((len(label) for _, label in x_ticks), default=0)) <= width:
                 break
+        else:
+            x_ticks = self.x.ticks(2)
         along, up = (
-            {int(self.cell(axis, np.float64(at))): label for at, label in ticks}
+            dict(
+                zip(
+                    self.cell(axis, np.array([at for at, _ in ticks])).tolist(),
+                    (label for _, label in ticks),
+                    strict=True,
+                )
+            )
             for axis, ticks in enumerate((x_ticks, y_ticks))
         )
         return frame(width, self.picture.height, self.margin, along, up)
@@ -279,7 +286,7 @@ class _Painter:
             for edge in curve.band
         )
         floors = np.arange(pixels)[::-1, None]
-        covered = np.nan_to_num(np.clip(np.minimum(high, floors + 1) - np.maximum(low, floors), 0, 1))
+        covered = np.fmax(np.minimum(high, floors + 1) - np.maximum(low, floors), 0)  # which is 0 for NaN
         tints = look.tinted(curve.ink, np.linspace(0, _BAND_TINT, _BAND_STEPS + 1))
         tints[0] = 0
         steps = np.rint(covered * _BAND_STEPS).astype(np.intp)
@@ -292,10 +299,9 @@ class _Painter:
 
 def _steadied(edge: Array) -> Array:
     """The median of nearby columns, since a ragged edge looks like a fault. A steady one does not move."""
-    padded = np.pad(edge, _BAND_COLUMNS // 2, "edge")
-    nearby = np.lib.stride_tricks.sliding_window_view(padded, _BAND_COLUMNS)
-    median = np.sort(nearby, axis=1)[:, _BAND_COLUMNS // 2]
-    return np.where(np.isnan(nearby).any(axis=1), edge, median)
+    half = _BAND_COLUMNS // 2
+    nearby = np.sort(edge.take(np.arange(len(edge))[:, None] + np.arange(-half, half + 1), mode="clip"))
+    return np.where(np.isnan(nearby[:, -1]), edge, nearby[:, half])  # NaN sorts last
 
 
 @lru_cache(maxsize=4)

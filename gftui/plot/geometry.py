@@ -64,7 +64,7 @@ def spots_along(dots: Dots, count: int) -> tuple[Rows, Rows]:
     """Evenly spaced along a curve, from its end back to its beginning."""
     if not len(dots.x):
         return dots.x, dots.y
-    strides = np.maximum(abs(np.diff(dots.x)), abs(np.diff(dots.y)))
+    strides = np.maximum(abs(dots.x[1:] - dots.x[:-1]), abs(dots.y[1:] - dots.y[:-1]))
     along = np.concatenate([[0], np.cumsum(np.where(dots.joined[1:], strides, 1))])
     at = np.linspace(along[-1], 0, count)
     at = at if dots.joined.any() else at.round()
@@ -87,7 +87,7 @@ def enlarged(points: Dots) -> Dots:
 
 
 def _where(taken: Mask) -> Dots:
-    x, y = np.nonzero(taken)
+    x, y = np.divmod(np.flatnonzero(taken), taken.shape[1])  # np.nonzero is far slower on a grid
     return Dots(x, y, np.zeros(len(x), bool))
 
 
@@ -116,6 +116,8 @@ def _with_zigzags(
     bottom, top = np.fmin.reduceat(low, groups), np.fmax.reduceat(high, groups)
     travelled = np.add.reduceat(high - low + abs(np.diff(first, append=first[-1])), groups)
     wide = (top - bottom > _WIDE_BOUNCE) & (travelled > 3 * (top - bottom))
+    if not wide.any():
+        return np.repeat(columns, 2), pairs.T.ravel()
     wide &= np.append(wide[1:], False) | np.append(False, wide[:-1])
     group, place = np.divmod(np.arange(len(columns)), _ZIGZAG)
     if stroke == "dashed" and wide.any():

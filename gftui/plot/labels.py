@@ -1,6 +1,7 @@
 """Puts each label where it touches what it names, or else in a legend."""
 
 from collections.abc import Container
+from functools import lru_cache
 
 import numpy as np
 
@@ -29,10 +30,17 @@ def _running(cells: Mask) -> Rows:
 
 def _sums(running: Rows, rows: Rows, left: Rows, right: Rows) -> Rows:
     """How many cells are set in each stretch of a row. What is off the canvas counts for none."""
-    height, width = running.shape
-    rows = np.minimum(np.maximum(rows + 1, 0), height - 1)
-    left, right = (np.minimum(np.maximum(end, 0), width - 1) for end in (left, right))
-    return np.asarray(running[rows, right] - running[rows, left])
+    columns, starts = np.arange(running.shape[1]), (rows + 1) * running.shape[1]
+    before, through = (
+        running.take(starts + columns.take(end, mode="clip"), mode="clip") for end in (left, right)
+    )
+    return np.asarray(through - before)
+
+
+@lru_cache(maxsize=64)
+def _prices(spots: int) -> Array:
+    """Of each place beside each of so many spots."""
+    return np.asarray(np.linspace(0, _FARTHEST, spots)[:, None] + _PLACES[-1])
 
 
 class Labeller:
@@ -41,6 +49,7 @@ class Labeller:
         self.canvas, self.named = canvas, named
         self.drawn = _running((canvas.chars != BLANK) & (canvas.ink != Ink.FAINT))
         self.taken = np.zeros(canvas.chars.shape, bool)  # by symbols and labels, which nothing may hide
+        self._taken_so_far = np.zeros_like(self.drawn)  # its running counts
         self.legend: list[Words] = []
 
     def is_crowded(self, column: int, row: int) -> bool:
@@ -49,7 +58,11 @@ class Labeller:
 
     def put_symbol(self, symbol: str, ink: Ink, column: int, row: int) -> None:
         self.canvas.write(column, row, symbol, ink)
-        self.taken[row, column] = True
+        self._take(row, column, column + 1)
+
+    def _take(self, row: int, left: int, right: int) -> None:
+        self.taken[row, left:right] = True
+        self._taken_so_far[row + 1, 1:] = self.taken[row].cumsum()
 
     def name(self, text: str, sample: str, ink: Ink, columns: Rows, rows: Rows) -> None:
         """Beside one of these cells, or else in the legend."""
@@ -81,20 +94,20 @@ class Labeller:
         return self._write(text, ink, left, row, price)
 
     def _places(self, text: str, columns: Rows, rows: Rows) -> tuple[Rows, Rows, int, Array]:
-        (share, across, down, preference), width = _PLACES, width_of([(text, 0)])
+        (share, across, down, _), width = _PLACES, width_of([(text, 0)])
         left, row = columns[:, None] + across - share * width, rows[:, None] + down
-        left = np.where(down == 0, left, np.clip(left, 0, self.canvas.width - width))  # it still touches
+        shifted = np.minimum(np.maximum(left, 0), self.canvas.width - width)  # np.clip is slow on integers
+        left = np.where(down == 0, left, shifted)  # it still touches
         inside = (left >= 0) & (left + width <= self.canvas.width) & (row >= 0) & (row < self.canvas.height)
-        free = inside & (_sums(_running(self.taken), row, left, left + width) == 0)
-        price = np.linspace(0, _FARTHEST, len(rows))[:, None] + preference
-        return left, row, width, np.where(free, price, np.inf)
+        free = inside & (_sums(self._taken_so_far, row, left, left + width) == 0)
+        return left, row, width, np.where(free, _prices(len(rows)), np.inf)
 
     def _write(self, text: str, ink: Ink, left: Rows, row: Rows, price: Array) -> bool:
         if not np.isfinite(price).any():
             return False
         best = np.unravel_index(price.argmin(), price.shape)
         end = self.canvas.write(int(left[best]), int(row[best]), text, ink)
-        self.taken[row[best], max(left[best] - 1, 0) : end + 1] = True
+        self._take(int(row[best]), max(int(left[best]) - 1, 0), end + 1)
         self.named.add((text, ink))
         return True
 
@@ -123,7 +136,7 @@ class Labeller:
         width, height = (min(max(map(width_of, entries)), canvas.width), min(len(entries), canvas.height))
         lefts, rows = np.meshgrid([canvas.width - width, 0], np.arange(canvas.height))
         hidden = _sums(self.drawn, rows, lefts, lefts + width) + _HIDING * _sums(
-            _running(self.taken), rows, lefts, lefts + width
+            self._taken_so_far, rows, lefts, lefts + width
         )
         blocks = np.lib.stride_tricks.sliding_window_view(hidden, height, axis=0).sum(axis=-1)
         tops = np.arange(len(blocks))[:, None]
