@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.analysis.tuning import measure, shared_delta
-from core.derivatives import GRADIENT_CALLS
+from core.derivatives import gradient_calls
 from core.derivatives.error_curve import Errors, best_delta, delta_range, directional_errors
 from core.evaluation import draws
 from core.evaluation.evaluator import Evaluator
@@ -163,4 +163,6 @@ def error_curve_calls(experiment: Experiment) -> int:
         * directions_for(experiment, group[0])[0].shape[1]
         for group in _groups(experiment)
     )
-    return GRADIENT_CALLS * experiment.problem.n + per_delta * len(tried_deltas(experiment, experiment.x0))
+    return gradient_calls(experiment.problem) * experiment.problem.n + per_delta * len(
+        tried_deltas(experiment, experiment.x0)
+    )

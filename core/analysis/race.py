@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from core.analysis.tuning import alpha_trial_calls, measure_stepped, shared_delta, tune_alpha
-from core.derivatives import GRADIENT_CALLS
+from core.derivatives import gradient_calls
 from core.methods.descent.estimators import Differences
 from core.model.experiment import MAX_ITERS, Experiment
 
@@ -59,5 +59,5 @@ def best_alpha(experiment: Experiment, tick: Callable[[], None]) -> float:
 
 
 def tuned_run_calls(experiment: Experiment) -> int:
-    measuring = GRADIENT_CALLS * experiment.problem.n * (experiment.delta == "auto")
+    measuring = gradient_calls(experiment.problem) * experiment.problem.n * (experiment.delta == "auto")
     return measuring + alpha_trial_calls(experiment) + experiment.plan.runs * experiment.plan.calls

@@ -8,7 +8,7 @@ import numpy as np
 
 from core.analysis.complex_check import check_complex_step, needs_check
 from core.analysis.sweep import final_costs
-from core.derivatives import GRADIENT_CALLS
+from core.derivatives import gradient_calls
 from core.evaluation.evaluator import Evaluator
 from core.methods.descent.estimators import Differences
 from core.model.arrays import EPSILON, Array
@@ -124,7 +124,7 @@ def alpha_trial_calls(experiment: Experiment) -> int:
 
 
 def tuning_calls(experiment: Experiment) -> int:
-    return GRADIENT_CALLS * experiment.problem.n + alpha_trial_calls(experiment)
+    return gradient_calls(experiment.problem) * experiment.problem.n + alpha_trial_calls(experiment)
 
 
 def tune(experiment: Experiment, progress: Progress[Tuned] = quiet) -> Tuned:

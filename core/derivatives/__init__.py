@@ -10,4 +10,11 @@ For many outputs, `output_noise` measures them all at once, and `shared_axis` le
 `jacobian` gathers those. `automatic_hessian` goes on from them with `second_differences`.
 """
 
-GRADIENT_CALLS = 25  # per variable: about what the automatic gradient takes under noise
+from core.model.problem import Problem
+
+_CALLS, _CALLS_WITH_SEEDS = 25, 125
+
+
+def gradient_calls(problem: Problem) -> int:
+    """Per variable: about what the automatic gradient takes under noise."""
+    return _CALLS_WITH_SEEDS if problem.black_box and problem.black_box.seeds else _CALLS

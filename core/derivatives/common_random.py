@@ -6,6 +6,7 @@ error stands above the scatter between seeds. That scatter gives the error bar.
 """
 
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -13,11 +14,10 @@ import numpy as np
 
 from core.derivatives.accuracy import DIGIT, DerivativeStatus, PartialDerivative
 from core.evaluation.evaluator import Evaluator
-from core.model.arrays import EPSILON, Array
+from core.model.arrays import EPSILON, Array, Cost
 from core.model.errors import OutOfBudget
 
-SEEDS_A_ROUND, ROUNDS = 4, 6
-CALLS = 5 * SEEDS_A_ROUND * ROUNDS  # per variable, at most
+_SEEDS, _ROUNDS = 4, 6  # new seeds in each round, after which δ may change
 _FIRST_DELTA = 0.1  # of the variable's size
 _LEAST_SHRINK, _MOST_SHRINK = 2, 100  # of δ at once; a smaller change is not worth starting again
 _CONFIDENCE = 0.99  # above the 19 in 20 that is promised, since a simulation's scatter is often skewed
@@ -30,7 +30,7 @@ _ROUNDINGS = 8  # of the cost, in a difference
 
 @dataclass
 class _Level:
-    """The differences of one variable at one δ, with a row for each seed."""
+    """The differences of one output along one variable at one δ, with a row for each seed."""
 
     nodes: Array  # offsets, in units of δ
     delta: float
@@ -85,19 +85,35 @@ class _Level:
         return self.chance + max(abs(float(self.truncations.mean())), self.bias)
 
 
-def mean_slopes(evaluator: Evaluator, x: Array, noise: float) -> list[PartialDerivative]:
-    """`noise` is the scatter of the cost itself between seeds."""
-    variables = evaluator.variables
+def mean_slopes(
+    evaluator: Evaluator, outputs: Cost, x: Array
+) -> tuple[Array, list[list[PartialDerivative]]] | None:
+    """The outputs' means at x, and for each variable a slope for each output. Outputs share their probes.
+
+    None where f takes no seed, or makes nothing of it.
+    """
+    if not evaluator.seeds or evaluator.left <= _SEEDS:
+        return None
+    at_x = outputs(np.tile(x[:, None], _SEEDS))
+    at_x = at_x[:, np.isfinite(at_x).all(axis=0)]
+    if not (at_x != at_x[:, :1]).any():
+        return None
+    variables, noises = evaluator.variables, at_x.std(axis=1, ddof=1).tolist()
     sizes = np.minimum(np.maximum(abs(x), variables.scale), variables.upper - variables.lower)
     rooms = list(zip(*variables.room(x), strict=True))
-    levels = [[_level(_FIRST_DELTA * size, *room)] for size, room in zip(sizes, rooms, strict=True)]
-    axes = np.flatnonzero(sizes > 0)
+    # By variable, by δ and by output.
+    levels = [
+        [[_level(_FIRST_DELTA * size, *room) for _ in noises]]
+        for size, room in zip(sizes, rooms, strict=True)
+    ]
+    axes = np.flatnonzero(sizes > 0).tolist()
     with suppress(OutOfBudget):
-        for rounds_left in reversed(range(ROUNDS)):
-            _probe(evaluator, x, {int(axis): levels[axis][-1] for axis in axes})
+        for rounds_left in reversed(range(_ROUNDS)):
+            _probe(evaluator, outputs, x, {axis: levels[axis][-1] for axis in axes})
             for axis in axes if rounds_left else ():
-                levels[axis] += _shorter(levels[axis][-1], *rooms[axis])
-    return [_summary(tried, noise) for tried in levels]
+                if (factor := max(map(_shrinkage, levels[axis][-1]))) > 1:
+                    levels[axis].append([_shorter(level, factor, *rooms[axis]) for level in levels[axis][-1]])
+    return at_x.mean(axis=1), [list(map(_summary, zip(*tried, strict=True), noises)) for tried in levels]
 
 
 def _level(delta: float, ahead: float, behind: float, inherited: float = 0.0) -> _Level:
@@ -107,38 +123,43 @@ def _level(delta: float, ahead: float, behind: float, inherited: float = 0.0) ->
     return _Level(side * _ONE_SIDED, min(delta, max(ahead, behind) / len(_ONE_SIDED)), inherited)
 
 
-def _probe(evaluator: Evaluator, x: Array, levels: dict[int, _Level]) -> None:
+def _probe(evaluator: Evaluator, outputs: Cost, x: Array, levels: dict[int, list[_Level]]) -> None:
     """One round: under each new seed, x itself and every variable's nodes."""
     offsets = np.zeros((len(x), 1 + len(_CENTRAL) * len(levels)))
-    for i, (axis, level) in enumerate(levels.items()):
-        offsets[axis, 1:].reshape(len(levels), -1)[i] = level.nodes * level.delta
-    seeds = max(1, min(SEEDS_A_ROUND, evaluator.left // offsets.shape[1]))
+    places = 1 + np.arange(offsets.shape[1] - 1).reshape(len(levels), len(_CENTRAL))
+    for place, (axis, (level, *_)) in zip(places, levels.items(), strict=True):
+        offsets[axis, place] = level.nodes * level.delta
+    seeds = max(1, min(_SEEDS, evaluator.left // offsets.shape[1]))
     with evaluator.common_seeds(seeds):
-        costs = evaluator.costs(np.repeat((x[:, None] + offsets)[..., None], seeds, axis=2))
-    for level, values in zip(
-        levels.values(), costs[1:].reshape(len(levels), len(_CENTRAL), seeds), strict=True
-    ):
-        sound = np.isfinite(values - costs[0]).all(axis=0)
-        level.rises += list((values - costs[0]).T[sound])
-        largest = abs(values[:, sound]).max(initial=0.0)
-        level.rounding = max(level.rounding, _ROUNDINGS * EPSILON * largest / level.delta)
+        values = outputs(np.repeat(x[:, None] + offsets, seeds, axis=1)).reshape(-1, offsets.shape[1], seeds)
+    for place, of_outputs in zip(places, levels.values(), strict=True):
+        for level, own in zip(of_outputs, values, strict=True):
+            sound = own[:, np.isfinite(own[place] - own[0]).all(axis=0)]
+            level.rises += list((sound[place] - sound[0]).T)
+            largest = abs(sound[place]).max(initial=0.0)
+            level.rounding = max(level.rounding, _ROUNDINGS * EPSILON * largest / level.delta)
 
 
-def _shorter(level: _Level, ahead: float, behind: float) -> list[_Level]:
-    """A level to go on with, if this one fails or its truncation outweighs chance."""
+def _shrinkage(level: _Level) -> float:
+    """The factor by which δ is too long, if its probes fail or its truncation outweighs chance."""
     if len(level.rises) < 2:
-        return [_level(level.delta / math.sqrt(_MOST_SHRINK), ahead, behind, level.inherited)]
+        return math.sqrt(_MOST_SHRINK)
+    if level.bias <= level.chance:
+        return 1.0
     # Truncation goes as δ², and chance at worst as 1/δ.
-    factor = np.cbrt(level.bias / level.chance) if level.bias else 0.0
-    if factor <= 1:
-        return []
-    factor = float(np.clip(factor, _LEAST_SHRINK, _MOST_SHRINK))
-    scatter = float(level.truncations.std(ddof=1))
-    rough = scatter > _ROUGH * level.slopes.std(ddof=1)  # as rounding is, whose effect grows as 1/δ
-    return [_level(level.delta / factor, ahead, behind, scatter * (factor if rough else 1))]
+    return float(np.clip(np.cbrt(level.bias / level.chance), _LEAST_SHRINK, _MOST_SHRINK))
 
 
-def _summary(tried: list[_Level], noise: float) -> PartialDerivative:
+def _shorter(level: _Level, factor: float, ahead: float, behind: float) -> _Level:
+    scatter = level.inherited
+    if len(level.rises) > 1:
+        scatter = float(level.truncations.std(ddof=1))
+        if scatter > _ROUGH * level.slopes.std(ddof=1):  # as rounding is, whose effect grows as 1/δ
+            scatter *= factor
+    return _level(level.delta / factor, ahead, behind, scatter)
+
+
+def _summary(tried: Sequence[_Level], noise: float) -> PartialDerivative:
     levels = [level for level in tried if len(level.rises) > 1]
     if not levels:
         unknown = math.nan
@@ -152,7 +173,9 @@ def _summary(tried: list[_Level], noise: float) -> PartialDerivative:
         levels[-1].margin(levels[-1].bends), abs(levels[-2].bends.mean()) / 1.5
     ):
         status = "kink"  # a smooth function's bend falls as δ³
-    elif not DIGIT * error < max(abs(value), abs(np.array(level.rises)).mean() / level.delta):
+    elif np.any(level.rises) and not DIGIT * error < max(
+        abs(value), abs(np.array(level.rises)).mean() / level.delta
+    ):
         status = "unreliable"
     bend *= status == "kink"
     return PartialDerivative(

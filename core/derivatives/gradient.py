@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from core.derivatives.accuracy import DerivativeStatus, PartialDerivative
-from core.derivatives.common_random import SEEDS_A_ROUND, mean_slopes
+from core.derivatives.common_random import mean_slopes
 from core.derivatives.lockstep import in_lockstep
 from core.derivatives.partial import partial_derivative
 from core.derivatives.section import Section
@@ -35,14 +35,13 @@ def gradient(evaluator: Evaluator, x: Array) -> Gradient:
     """A variable that the budget cuts short is "unreliable", and NaN if it was never probed."""
     variables, before = evaluator.variables, evaluator.calls
     with np.errstate(all="ignore"):
+        if found := mean_slopes(evaluator, lambda points: evaluator.costs(points)[None], x):
+            return gathered([slope for [slope] in found[1]], found[0].item(), evaluator.calls - before)
         at_x = evaluator.cost(x)
         if not math.isfinite(at_x):
             raise FunctionError("The function has no finite value at this point, so it has no derivative.")
         limits = zip(x.tolist(), variables.lower.tolist(), variables.upper.tolist(), strict=True)
-        if noise_of_seeds := _scatter_between_seeds(evaluator, x, at_x):
-            slopes = mean_slopes(evaluator, x, noise_of_seeds)
-        else:
-            slopes = _run(evaluator, x, [Section(at, at_x, low, up) for at, low, up in limits])
+        slopes = _run(evaluator, x, [Section(at, at_x, low, up) for at, low, up in limits])
     return gathered(slopes, at_x, evaluator.calls - before)
 
 
@@ -50,14 +49,6 @@ def gathered(slopes: list[PartialDerivative], at_x: float, calls: int) -> Gradie
     value, error, delta, forward_delta, noise, left, right = np.array([s[:-1] for s in slopes]).T.copy()
     status = tuple(slope.status for slope in slopes)
     return Gradient(value, error, delta, forward_delta, noise, left, right, status, at_x, calls)
-
-
-def _scatter_between_seeds(evaluator: Evaluator, x: Array, at_x: float) -> float:
-    """Of f(x). It is 0 where f takes no seed, or makes nothing of it."""
-    if not evaluator.seeds or evaluator.left < SEEDS_A_ROUND:
-        return 0.0
-    rises = evaluator.costs(np.tile(x[:, None], SEEDS_A_ROUND)) - at_x
-    return float(np.std([0.0, *rises[np.isfinite(rises)]], ddof=int(np.isfinite(rises).any())))
 
 
 def _run(evaluator: Evaluator, x: Array, sections: list[Section]) -> list[PartialDerivative]:

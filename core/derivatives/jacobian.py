@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from core.derivatives.common_random import mean_slopes
 from core.derivatives.gradient import Gradient, gathered
 from core.derivatives.shared_axis import measure_axes
 from core.evaluation.evaluator import Evaluator
@@ -33,11 +34,13 @@ def jacobian(evaluator: Evaluator, x: Array, outputs: Cost) -> MeasuredMatrix:
     An entry that the budget cuts short is "unreliable", and NaN if its variable was never probed.
     """
     before = evaluator.calls
-    at_x, columns = measure_axes(evaluator, outputs, x)
+    if found := mean_slopes(evaluator, outputs, x):
+        at_x, columns = found
+    else:
+        at_x, entries = measure_axes(evaluator, outputs, x)
+        columns = [[entry.slope for entry in column] for column in entries]
     calls = evaluator.calls - before
-    rows = [
-        gathered([column[k].slope for column in columns], at, calls) for k, at in enumerate(at_x.tolist())
-    ]
+    rows = [gathered([column[k] for column in columns], at, calls) for k, at in enumerate(at_x.tolist())]
     value, error, status = (
         np.array([getattr(row, field) for row in rows]) for field in ("value", "error", "status")
     )

@@ -6,14 +6,12 @@ Each reply is recorded by the thread that receives it, so an interrupt in the ca
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
 from functools import partial
 from math import ceil, inf, nan
 from queue import Empty, SimpleQueue
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -28,6 +26,7 @@ from core.evaluation.options import CallOptions
 from core.evaluation.outputs import OutputReader
 from core.evaluation.repeats import Call
 from core.evaluation.seeds import Seeds
+from core.evaluation.work import Piece, Work
 from core.model.arrays import Array, Rows
 from core.model.errors import Cancelled, FunctionError, OutOfBudget
 from core.model.problem import FunctionWarning
@@ -39,38 +38,6 @@ if TYPE_CHECKING:
 
 WAKE_SECONDS = 0.05  # how often a waiting batch looks for a reason to stop
 DRAIN_SECONDS = 2.0  # for each cancelled request to reply, with the calls that it had finished
-
-
-class _Piece(NamedTuple):
-    """Points of a batch, by position, that are averaged over the same samples."""
-
-    where: Rows
-    batch: Rows | None
-
-
-@dataclass
-class _Work:
-    points: Array  # as rows
-    costs: Array
-    outputs: Array  # all of them, as rows
-    first_call: int
-    epoch: int
-    seeds: list[int]  # none, or one for each point
-    todo: deque[_Piece] = field(default_factory=deque)
-    overlapped: list[_Piece] = field(default_factory=list)  # requests that were under way beside others
-    max_repeated: float = inf  # the count of `repeated` at which the budget has no room for more
-
-    def seed(self, i: int) -> int | None:
-        return self.seeds[i] if self.seeds else None
-
-    def seeds_of(self, where: Rows) -> tuple[int, ...]:
-        return tuple(self.seeds[i] for i in where) if self.seeds else ()
-
-    def store(self, where: Rows, costs: list[float], outputs: list[float]) -> None:
-        rows = np.reshape(outputs, (len(where), -1))
-        if rows.shape[1] != self.outputs.shape[1]:  # the first call has shown how many there are
-            self.outputs = np.full((len(self.points), rows.shape[1]), nan)
-        self.costs[where], self.outputs[where] = costs, rows
 
 
 class Calls(Ledger):
@@ -97,7 +64,7 @@ class Calls(Ledger):
         self._unchecked_journal = options.resume is not None
         self._disturbance: str | None = None  # the error, once calls in parallel have spoilt each other
         self._warning_watch = ExitStack()
-        self._first_call: _Work | None = None  # made for its shape, and kept for whoever asks next
+        self._first_call: Work | None = None  # made for its shape, and kept for whoever asks next
         super().__init__(names, reader, options)
         try:
             if isinstance(target, InProcess):
@@ -121,7 +88,7 @@ class Calls(Ledger):
     def problem_fields(self, start: Array | None = None) -> dict[str, Any]:
         """Those of a `Problem` that follow from the outputs. While these are unknown, `start` is called."""
         if start is not None and self.reader.shape is None:
-            self._first_call = self._answer(start[None], [_Piece(np.arange(1), None)], self._epoch)
+            self._first_call = self._answer(start[None], [Piece(np.arange(1), None)], self._epoch)
         fields = self.reader.problem_fields()
         return fields and fields | {"outputs": self.outputs}
 
@@ -146,7 +113,7 @@ class Calls(Ledger):
                 self._raise_if_fatal(reply)
             if len(done) == count and epoch == self._epoch:
                 return np.array(done) if flat else np.array(done).reshape(points.shape[1:])
-        costs = self._answer(rows, [_Piece(np.arange(len(done), count), None)], epoch).costs
+        costs = self._answer(rows, [Piece(np.arange(len(done), count), None)], epoch).costs
         costs[: len(done)] = done
         self.reader.check_cost()
         return costs.reshape(points.shape[1:])
@@ -154,7 +121,7 @@ class Calls(Ledger):
     def outputs(self, points: Array) -> Array:
         """The outputs in use (m, ...) of points (n, ...). Each point is one call, as it is for a cost."""
         rows = np.asarray(points, np.float64).reshape(len(points), -1).T
-        work = self._answer(rows, [_Piece(np.arange(len(rows)), None)], self._epoch)
+        work = self._answer(rows, [Piece(np.arange(len(rows)), None)], self._epoch)
         used = self.reader.used(work.outputs).T
         return used.reshape(len(used), *np.shape(points)[1:])
 
@@ -166,7 +133,7 @@ class Calls(Ledger):
         """At a complex point, only the imaginary part of the cost is asked for and kept."""
         unit: Any = 1j if points.dtype.kind == "c" else 1.0
         rows = np.asarray(points, type(unit)).reshape(len(points), -1).T
-        pieces = [_Piece(np.arange(lane, len(rows), len(lanes)), batch) for lane, batch in enumerate(lanes)]
+        pieces = [Piece(np.arange(lane, len(rows), len(lanes)), batch) for lane, batch in enumerate(lanes)]
         costs: Array = unit * self._answer(rows, pieces, self._epoch).costs.reshape(points.shape[1:])
         self.reader.check_cost()
         return costs
@@ -193,10 +160,10 @@ class Calls(Ledger):
     def _fits(self, count: int) -> bool:
         return count == 1 or (count > 1 and count * (self.seconds_per_call or 0) < SLICE_SECONDS)
 
-    def _answer(self, rows: Array, pieces: list[_Piece], epoch: int) -> _Work:
+    def _answer(self, rows: Array, pieces: list[Piece], epoch: int) -> Work:
         costs, outputs = np.full(len(rows), nan), np.full((len(rows), self.reader.m), nan)
         seeds = self.seeds.of(rows) if self.seeds else []
-        work = _Work(rows.copy(), costs, outputs, self._reserve(len(rows)), epoch, seeds)
+        work = Work(rows.copy(), costs, outputs, self._reserve(len(rows)), epoch, seeds)
         self._raise_if_stopped(work)
         pieces = self._without_first_call(work, pieces)
         if (room := self.left - sum(len(piece.where) for piece in pieces)) < 0:
@@ -209,9 +176,9 @@ class Calls(Ledger):
         for where, batch in pieces:
             where = where[finite[where]]
             if self._journal and self._journal.replaying:
-                where = self._not_replayed(work, _Piece(where, batch))
+                where = self._not_replayed(work, Piece(where, batch))
             if len(where):
-                work.todo.append(_Piece(where, batch))
+                work.todo.append(Piece(where, batch))
         if self._executor:
             self._take_back = self._take_back or (self._checkpoint() if len(rows) > 1 else None)
             self._submit_all(work, self._executor)
@@ -223,7 +190,7 @@ class Calls(Ledger):
             self._raise_if_stopped(work)
         return work
 
-    def _without_first_call(self, work: _Work, pieces: list[_Piece]) -> list[_Piece]:
+    def _without_first_call(self, work: Work, pieces: list[Piece]) -> list[Piece]:
         """That call answers for the batch's first point, if it is the same."""
         first, self._first_call = self._first_call, None
         if (
@@ -233,21 +200,21 @@ class Calls(Ledger):
         ):
             return pieces
         work.costs[0], work.outputs[0] = first.costs[0], first.outputs[0]
-        return [_Piece(pieces[0].where[1:], None), *pieces[1:]]
+        return [Piece(pieces[0].where[1:], None), *pieces[1:]]
 
-    def _raise_if_stopped(self, work: _Work) -> None:
+    def _raise_if_stopped(self, work: Work) -> None:
         if self._closed or work.epoch != self._epoch:
             raise Cancelled
         if self._disturbance:
             raise FunctionError(self._disturbance)
 
-    def _check_journal(self, work: _Work) -> None:
+    def _check_journal(self, work: Work) -> None:
         assert self._journal
         repeat = partial(self._call_alone, work)
         self._checks.check_journal(self._journal, self._timeout or inf, self.jobs > 1, repeat)
         self._unchecked_journal, self._journal.entries = False, []
 
-    def _check_overlapped(self, work: _Work) -> None:
+    def _check_overlapped(self, work: Work) -> None:
         if not work.overlapped:
             return
         made = {i: batch for where, batch in work.overlapped for i in where.tolist()}
@@ -261,7 +228,7 @@ class Calls(Ledger):
             self._disturbance = disturbance
             self._raise_if_stopped(work)
 
-    def _call_alone(self, work: _Work, call: Call) -> Reply:
+    def _call_alone(self, work: Work, call: Call) -> Reply:
         """A check, which is neither recorded nor given to the method."""
         while True:
             if self.repeated >= work.max_repeated:
@@ -277,7 +244,7 @@ class Calls(Ledger):
                 self.repeated += 1
                 return reply
 
-    def _await(self, work: _Work, executor: RequestExecutor, request: Request) -> Reply:
+    def _await(self, work: Work, executor: RequestExecutor, request: Request) -> Reply:
         from concurrent.futures import wait
 
         future = executor.submit(request)
@@ -289,7 +256,7 @@ class Calls(Ledger):
             raise
         return executor.reply(future)
 
-    def _abandon(self, work: _Work, executor: RequestExecutor) -> None:
+    def _abandon(self, work: Work, executor: RequestExecutor) -> None:
         """End its requests, wherever they are."""
         if work.epoch == self._epoch:
             self.cancel()
@@ -313,7 +280,7 @@ class Calls(Ledger):
                 self._drawn_from = reply.drawn_from
             self.first_reading = self.first_reading or reply.reading
 
-    def _not_replayed(self, work: _Work, piece: _Piece) -> Rows:
+    def _not_replayed(self, work: Work, piece: Piece) -> Rows:
         missing = []
         for i in piece.where.tolist():
             if stored := self._replay(work.points[i], piece.batch, work.seed(i)):
@@ -323,7 +290,7 @@ class Calls(Ledger):
                 missing.append(i)
         return np.array(missing, np.intp)
 
-    def _take(self, work: _Work) -> _Piece:
+    def _take(self, work: Work) -> Piece:
         """The points of the next request."""
         where, batch = work.todo.popleft()
         share = len(work.points) / self.jobs
@@ -337,10 +304,10 @@ class Calls(Ledger):
             in_a_slice = SLICE_SECONDS / self.seconds_per_call if self.seconds_per_call else share
             size = max(1, int(min(share, in_a_slice, MAX_REQUEST_OUTPUTS // self.reader.m)))
         if size < len(where):
-            work.todo.appendleft(_Piece(where[size:], batch))
-        return _Piece(where[:size], batch)
+            work.todo.appendleft(Piece(where[size:], batch))
+        return Piece(where[:size], batch)
 
-    def _request(self, work: _Work, piece: _Piece) -> Request:
+    def _request(self, work: Work, piece: Piece) -> Request:
         number = work.first_call + int(piece.where[0])
         # A worker may throw its first value away, if the budget has room for one more call by each.
         room = self.repeated + self.jobs <= work.max_repeated
@@ -348,7 +315,7 @@ class Calls(Ledger):
         more = self.reader.shape, self.reader.needed, work.seeds_of(piece.where)
         return Request(work.points[piece.where], piece.batch, work.epoch, number, drawn_from, *more)
 
-    def _receive(self, work: _Work, piece: _Piece, reply: Reply) -> _Piece | None:
+    def _receive(self, work: Work, piece: Piece, reply: Reply) -> Piece | None:
         """Record a reply. Gives the points that it did not reach."""
         self._note_reply(reply)
         count = len(reply.outputs) // (reply.shape.m if reply.shape else self.reader.m)
@@ -365,7 +332,7 @@ class Calls(Ledger):
             numbers, reply.seeds = (work.first_call + done).tolist(), work.seeds_of(done)
             work.store(done, self._record(numbers, work.points[done], piece.batch, reply), reply.outputs)
         self._raise_if_fatal(reply)
-        return _Piece(rest, piece.batch) if len(rest) else None
+        return Piece(rest, piece.batch) if len(rest) else None
 
     def _raise_if_fatal(self, reply: Reply) -> None:
         if reply.cause is not None and not isinstance(reply.cause, Exception):
@@ -373,14 +340,14 @@ class Calls(Ledger):
         if reply.fatal:
             raise FunctionError(reply.fatal + self._best_so_far()) from reply.cause
 
-    def _submit_all(self, work: _Work, executor: RequestExecutor) -> None:
-        received: SimpleQueue[tuple[Future[Reply], _Piece | BaseException | None]] = SimpleQueue()
-        pending: dict[Future[Reply], _Piece] = {}
+    def _submit_all(self, work: Work, executor: RequestExecutor) -> None:
+        received: SimpleQueue[tuple[Future[Reply], Piece | BaseException | None]] = SimpleQueue()
+        pending: dict[Future[Reply], Piece] = {}
         width = (
             executor.most_pending if self._checks.allows_parallel(work.max_repeated - self.repeated) else 1
         )
 
-        def receive(piece: _Piece, future: Future[Reply]) -> None:
+        def receive(piece: Piece, future: Future[Reply]) -> None:
             try:
                 received.put((future, self._receive(work, piece, executor.reply(future))))
             except BaseException as error:

@@ -204,6 +204,7 @@ def _offset(field: Field, fields: list[Field] | tuple[Field, ...]) -> int:
 
 
 def _listing(fields: list[Field] | tuple[Field, ...]) -> str:
+    fields = sorted(fields, key=lambda field: " " in field[0])  # a log's labels last
     names = [name if length is None else f"{name} (a list of {length})" for name, length in fields]
     return ", ".join(names[:MAX_LISTED]) + ", …" * (len(names) > MAX_LISTED)
 

@@ -21,7 +21,14 @@ from gftui.app.panels import Panels
 from gftui.app.tunables import TUNABLES
 from gftui.app.widgets import Buttons, PictureWidget, Slider, TextBar
 from gftui.jobs import shared as jobs
-from gftui.messages.phrases import first_reading, method_of, named, printable, why_this_start
+from gftui.messages.phrases import (
+    first_reading,
+    method_of,
+    named,
+    outputs_in_words,
+    printable,
+    why_this_start,
+)
 from gftui.plot.picture import Words, width_of, wrapped
 from gftui.plot.sheet import Ink, Sheet
 from gftui.session.view_state import ViewState
@@ -117,6 +124,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
         where += " of run 1" * bool(result and result.costs.shape[1] > 1)
         at = point(experiment.problem.names, x, 5, max(2, width // 30))
         words = [(f"{where}  ", Ink.MUTED), (f"f = {cost}", Ink.MAIN), (f"  at {at}", Ink.TEXT)]
+        outputs = f"  where {outputs_in_words(experiment.problem, x, 5, 3)}".removesuffix("  where ")
+        words += [(outputs, Ink.TEXT)] * (0 < len(outputs) < width - width_of(words))
         hint = "Z resets the window." if state.unframed(state.view) != state else hint
         self.present.words = words
         self.present.aside = [(hint, Ink.MUTED)] if width_of(words) + len(hint) + 4 <= width else []

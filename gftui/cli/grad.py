@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from core.analysis.gradient_report import GradientReport, report_gradient
-from core.derivatives import GRADIENT_CALLS
+from core.derivatives import gradient_calls
 from core.methods.solver import AUTO
 from core.model.errors import FunctionError, InputError
 from core.model.experiment import Experiment
@@ -45,7 +45,7 @@ def grad_command(arguments: Arguments) -> int:
             if tabulated:
                 print_tables(experiment, arguments)
                 return 0
-            usual = usual_calls(problem.n, False, with_hessian) or GRADIENT_CALLS * problem.n
+            usual = usual_calls(problem.n, False, with_hessian) or gradient_calls(problem) * problem.n
             with Meter(problem, experiment.budget or usual):
                 matrices = Matrices(experiment, with_hessian) if is_automatic else None
                 has_cost = not matrices or matrices.gradient

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from core.analysis.convergence import RUNGS, convergence, decades, references
-from core.derivatives import GRADIENT_CALLS
+from core.derivatives import gradient_calls
 from core.methods.descent.estimators import ESTIMATORS, Differences
 from core.model.errors import InputError
 from core.model.experiment import Experiment
@@ -67,7 +67,10 @@ def print_tables(experiment: Experiment, arguments: Arguments) -> None:
     sizes = np.maximum(abs(x), experiment.variables.scale)
     ladders = [decades(size, *given) if whole else np.array(given) for size in sizes]
     checked = replace(experiment, method=estimators.get("complex-step", experiment.method))
-    with Meter(problem, experiment.budget or calls + GRADIENT_CALLS * problem.n), np.errstate(all="ignore"):
+    with (
+        Meter(problem, experiment.budget or calls + gradient_calls(problem) * problem.n),
+        np.errstate(all="ignore"),
+    ):
         truths = references(
             checked, x, list(range(problem.n)), experiment.budget and experiment.budget - calls
         )

@@ -110,16 +110,19 @@ def first_reading(calls: BlackBox) -> str:
     return f"First call: read {number(cost, 10)} from '{line}'."
 
 
-def outputs_in_words(problem: Problem, x: Array) -> str:
-    return listed_outputs(problem.black_box.outputs_at(x) if problem.black_box else {}, problem.output_names)
+def outputs_in_words(problem: Problem, x: Array, digits: int = 8, most: int = 12) -> str:
+    values = problem.black_box.outputs_at(x) if problem.black_box else {}
+    return listed_outputs(values, problem.output_names, digits, most)
 
 
-def listed_outputs(values: Mapping[str, float | list[float]], in_use: Collection[str] = ()) -> str:
+def listed_outputs(
+    values: Mapping[str, float | list[float]], in_use: Collection[str] = (), digits: int = 8, most: int = 12
+) -> str:
     """Those in use, and then any whose name is one word, unlike a log's labels."""
     numbers = {name: value for name, value in values.items() if isinstance(value, float)}
     names = [name for name in numbers if name in in_use]
     names += [name for name in numbers if name not in (*names, "cost") and " " not in name]
-    return printable(point(names, [numbers[name] for name in names], 8, 12))
+    return printable(point(names, [numbers[name] for name in names], digits, most))
 
 
 def printable(text: str) -> str:

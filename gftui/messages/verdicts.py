@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 
 from core.analysis.tuning import Tuned
-from core.derivatives import GRADIENT_CALLS
+from core.derivatives import gradient_calls
 from core.model.experiment import DEFINITIONS, Experiment
 from core.model.notation import counted, exactly, number
 from core.model.problem import BlackBox
@@ -241,7 +241,7 @@ def explain_gradient(report: "GradientReport", experiment: Experiment, interface
         "kink": f"There is a kink along {name}: the slope is {sides}.",
         "unreliable": f"The slope along {name} is unreliable: f jumps, is too rough or has too few values.",
         "out-of-budget": "The budget ran out before every slope was sure. "
-        f"About {GRADIENT_CALLS * experiment.problem.n} calls are usual.",
+        f"About {gradient_calls(experiment.problem) * experiment.problem.n} calls are usual.",
         "delta-lost": f"δ is lost in rounding ({name} + δ = {name}), {reads_zero}",
         "zero-difference": f"f's change over δ is lost in rounding, {reads_zero}",
         "one-direction": f"This is along {counted(experiment.directions, 'random direction')}. "

@@ -3,7 +3,7 @@
 import math
 
 from core.analysis.convergence import LEVELS, Reference, Rung, convergence, decades, references
-from core.derivatives import GRADIENT_CALLS
+from core.derivatives import gradient_calls
 from gftui.jobs.job import Job, JobRunner
 from gftui.jobs.shared import function_key
 from gftui.messages.convergence import explain_convergence, explain_reference
@@ -36,7 +36,7 @@ def ladder(state: ViewState, runner: JobRunner) -> tuple[list[Rung], Reference]:
     stencil, deltas = estimator.stencil, decades(max(abs(x[i]), experiment.variables.scale[i]), delta)
     key = function_key(experiment), x.tobytes(), i, stencil.imaginary
     [reference] = runner.get(
-        Job(("reference", key), lambda _: references(experiment, x, [i]), problem, GRADIENT_CALLS)
+        Job(("reference", key), lambda _: references(experiment, x, [i]), problem, gradient_calls(problem))
     )
     job = Job(
         ("convergence", key, stencil, deltas[0]),

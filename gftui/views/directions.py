@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core.analysis.tuning import measure
-from core.derivatives import GRADIENT_CALLS
+from core.derivatives import gradient_calls
 from core.derivatives.stencils import FORWARD
 from core.evaluation import draws
 from core.evaluation.evaluator import Evaluator
@@ -91,7 +91,12 @@ def sample(state: ViewState, runner: JobRunner) -> Sampled:
         state.coordinates,
     )
     return runner.get(
-        Job(key, compute, problem, estimator.stencil.evaluations(1) * count + GRADIENT_CALLS * problem.n)
+        Job(
+            key,
+            compute,
+            problem,
+            estimator.stencil.evaluations(1) * count + gradient_calls(problem) * problem.n,
+        )
     )
 
 

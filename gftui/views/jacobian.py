@@ -1,6 +1,7 @@
 """The slope of each output, and of the cost, along each variable."""
 
 from core.analysis.matrix_report import JacobianReport, jacobian_calls, report_jacobian
+from core.derivatives import gradient_calls
 from gftui.jobs.job import Job, JobRunner
 from gftui.jobs.shared import function_key
 from gftui.messages.verdicts import Message
@@ -16,6 +17,7 @@ def _measured(state: ViewState, runner: JobRunner) -> JacobianReport:
         jacobian_calls(len(variable_names(state))),
         focus(state, runner)[0],
     )
+    calls = max(calls, gradient_calls(experiment.problem) * experiment.problem.n)
     key = "jacobian", function_key(experiment), x.tobytes()
     return runner.get(
         Job(key, lambda _: report_jacobian(experiment, x), experiment.problem, calls, "the table")

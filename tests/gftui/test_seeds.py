@@ -69,6 +69,12 @@ def test_the_gradient_is_that_of_the_mean(f, x, bounds, truth, largest_error):
     assert max(slope.error.max() for slope in found) < largest_error
 
 
+def test_a_jacobian_shares_its_seeds_too():
+    found = gftui.jacobian(lambda x, seed: [offset(x, seed), offset(x, seed + 1) - bowl(x) + x[0], 7], [3, 2])
+    assert (abs(found.value - [[4, 3 * np.sinh(2.5)], [1, 0], [0, 0]]) <= found.error).all()
+    assert found.error.max() < 1e-6
+
+
 def test_a_kink_shows_through_the_noise():
     slope = gftui.derivative(lambda x, seed: abs(x - 1) + x + np.random.default_rng(seed).normal(), 1)
     assert (slope.status, round(slope.left, 3), round(slope.right, 3)) == ("kink", 0, 2)

@@ -152,7 +152,9 @@ def test_it_is_saved_copied_and_journalled_whole(cli, case, monkeypatch):
     assert cli("run", "../it.toml", "--trust", "--json").json["x"] == first["x"]
     state = saved.read(Path("../it.toml")).loaded(APART)
     state.experiment.problem.close()
-    assert "--template ../case/deck.json" in command_line(state) and FORMULA in command_line(state)
+    assert "--template ../case/deck.json" in command_line(state).replace('"', "") and FORMULA in command_line(
+        state
+    )
     again = load(header["settings"])
     assert (again.start, again.bounds, again.budget) == ((1, 0), ((0, 3), (-1, 1)), 3)
     assert again.start_cost() == 13 and header["options"]["timeout"] == 30
@@ -204,6 +206,7 @@ def test_a_python_function_takes_the_same_formula(cli):
 
 async def test_the_explorer_runs_a_template_and_takes_another_formula(case):
     async with exploring("lift", command=RUN[1], template="deck.json", start="a=0,b=1", budget=9) as user:
+        await user.until(lambda: "where lift = 1, drag = " in user.text)
         await user.press("e")
         user.app.screen.query_one("#cost").value = "drag"
         await user.press("enter")

@@ -121,13 +121,13 @@ if sys.platform == "win32":
 
     def link(source: Path, place: Path) -> None:
         """A symbolic link needs a privilege, which these do not."""
-        if source.is_dir():
-            _winapi.CreateJunction(str(source), str(place))
-            return
         try:
-            os.link(source, place)
-        except OSError:  # it is on another drive
-            shutil.copy2(source, place)
+            (_winapi.CreateJunction if source.is_dir() else os.link)(str(source), str(place))
+        except OSError:  # it is on another drive, or the file system has no links
+            if source.is_dir():
+                shutil.copytree(source, place, dirs_exist_ok=True)
+            else:
+                shutil.copy2(source, place)
 
     def inherited_descriptor(number: int) -> int:
         return msvcrt.open_osfhandle(number, 0)

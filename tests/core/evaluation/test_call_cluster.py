@@ -5,15 +5,19 @@ import logging
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 
+from core.evaluation import CallOptions
 from core.evaluation.backends import cluster
+from core.evaluation.backends.templates import Template
 from core.model.errors import Cancelled, FunctionError, InputError
+from core.sources.command import command_problem
+from core.sources.cost_formula import CostFormula
 
 distributed = pytest.importorskip("distributed")
 
@@ -73,6 +77,20 @@ def test_functions_and_programs_give_the_serial_result(address, boxes):
     problem = boxes.function(lambda x: x[0] * x[1], scheduler=address)
     assert np.array_equal(problem.cost(points), points[0] * points[1])
     assert np.array_equal(boxes.command(boxes.echo + " {a}", scheduler=address).cost(points[:1]), points[0])
+
+
+def test_templates_outputs_and_seeds_reach_the_workers(address, boxes):
+    Path("helper.py").write_text("factor = 3")
+    Path("sim.py").write_text("from helper import factor\nprint('lift =', factor * {a}, 'luck =', {seed})")
+    command, cost = f'"{sys.executable}" -S sim.py', CostFormula("lift + luck")
+    points, costs = np.arange(4.0)[None], []
+    for options in (CallOptions(), CallOptions(scheduler=address)):
+        with closing(
+            command_problem(command, [1], options, [Template.read("sim.py")], ("a",), cost)
+        ) as problem:
+            costs.append(problem.cost(points).tolist())
+            assert problem.black_box.outputs_at([2.0])["lift"] == 6
+    assert costs[0] == costs[1]
 
 
 def test_repeated_noisy_calls_are_not_merged_even_by_a_caching_executor(address, boxes):

@@ -67,6 +67,14 @@ def test_version_2_is_still_read(boxes):
     assert (problem.black_box.replayed, problem.black_box.failed, problem.black_box.best[0]) == (5, 1, 1.5)
 
 
+def test_version_3_is_read_with_its_lists_gaps_and_seeds(boxes):
+    JOURNAL.write_bytes((FIXTURES / "journal-v3.jsonl").read_bytes())
+    source = "def cost(x, seed): return {'cost': 3 * x[0], 'r': [x[0], seed % 7]}"
+    calls = boxes.file(source, resume=JOURNAL).black_box
+    assert (calls(np.array([[1.0, 2.0]])).tolist(), calls.replayed) == ([3, 6], 2)
+    assert calls.outputs_at([2.0])["spare"] == 9 and len(calls.outputs_at([1.0])["r"]) == 2
+
+
 def test_stored_outputs_serve_another_cost_but_not_other_outputs(boxes):
     written(boxes, pipe, outputs=2, cost_of=lambda x, y: y[0])
     for other in (
