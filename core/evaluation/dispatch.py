@@ -89,6 +89,8 @@ class Calls(Ledger):
         """Those of a `Problem` that follow from the outputs. While these are unknown, `start` is called."""
         if start is not None and self.reader.shape is None:
             self._first_call = self._answer(start[None], [Piece(np.arange(1), None)], self._epoch)
+            if self.seeds:  # so that the request which it answers has its seed, as on resuming
+                self.seeds.start_again()
         fields = self.reader.problem_fields()
         return fields and fields | {"outputs": self.outputs}
 
@@ -196,6 +198,7 @@ class Calls(Ledger):
         if (
             first is None
             or pieces[0].batch is not None
+            or first.seeds != work.seeds[:1]
             or first.points.tobytes() != work.points[:1].tobytes()
         ):
             return pieces

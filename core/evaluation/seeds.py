@@ -44,6 +44,9 @@ class Seeds:
         finally:
             _common.reset(token)
 
+    def start_again(self) -> None:
+        self._drawn.clear()
+
     def _new(self, point: Array) -> int:
         key = blake2b(b"%d:" % self.base + point.tobytes(), digest_size=16).digest()
         self._drawn[key] += 1

@@ -136,6 +136,13 @@ def test_a_resumed_or_parallel_run_ends_as_the_plain_one(tmp_path):
     assert parallel.x.tolist() == whole.x.tolist()
 
 
+def test_a_resumed_search_makes_no_call_but_its_checks(tmp_path):
+    first = gftui.minimize(shifted, [6, -4], budget=200, journal=tmp_path / "j")
+    before = (tmp_path / "j").read_text()
+    again = gftui.minimize(shifted, [6, -4], budget=200, resume=tmp_path / "j")
+    assert (tmp_path / "j").read_text() == before and again.x.tolist() == first.x.tolist()
+
+
 def test_a_journal_without_seeds_goes_on_without_them(tmp_path):
     gftui.minimize(shifted, [6, -4], args=(None,), budget=20, journal=tmp_path / "j")
     before = (tmp_path / "j").read_text().splitlines()
