@@ -74,6 +74,12 @@ def test_units_do_not_matter(units):
     assert found.success and found.standard_errors / units == pytest.approx(ERRORS, rel=1e-3)
 
 
+@pytest.mark.parametrize("size", [1e-140, 1e140])
+def test_nor_does_the_size_of_the_residuals(size):
+    found = gftui.least_squares(lambda p: size * misfit(p), START)
+    assert found.success and found.standard_errors == pytest.approx(ERRORS, rel=1e-3)
+
+
 def test_a_start_far_below_the_natural_size_is_left_quickly():
     found = gftui.least_squares(misfit, [1e-12, 1, 1e-9])
     assert found.success and found.nfev < 100 and found.x == pytest.approx(BEST, rel=1e-4)
@@ -170,6 +176,19 @@ def test_a_variable_at_a_bound_is_taken_as_fixed(spoilt, tau):
     assert found.success and not found.failed_calls and found.x[1] == 1.2
     assert found.x[::2] == pytest.approx(best, rel=1e-2) and np.isnan(found.standard_errors[1])
     assert found.covariance[::2, ::2] == pytest.approx(covariance, rel=0.03)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_that_hides_a_slope_is_averaged(seed):
+    rng = np.random.default_rng(seed)
+    found = gftui.least_squares(lambda p: misfit(p) + 0.05 * rng.standard_normal(len(TIME)), START)
+    assert found.success and (abs(found.x - BEST) < 5 * ERRORS).all()
+
+
+def test_a_jacobian_that_stays_lost_in_noise_supports_no_verdict():
+    rng = np.random.default_rng(0)
+    found = gftui.least_squares(lambda p: misfit(p) + 3 * rng.standard_normal(len(TIME)), START, budget=300)
+    assert found.status == "unfinished" and np.isnan(found.standard_errors).all()
 
 
 def test_calls_that_fail_at_random_are_worked_around():

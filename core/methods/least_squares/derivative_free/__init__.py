@@ -29,7 +29,8 @@ def solve(task: Task) -> Evidence:
         return replace(state.evidence(), finished=True, stationary=True)
     if evidence := _fit(state):
         return evidence
-    plain = quasi_newton.solve(replace(task, start=state.whole(state.x), start_cost=state.centre.cost))
+    rough = state.evidence()
+    plain = quasi_newton.solve(replace(task, start=rough.x, start_cost=rough.cost))
     if state.random and plain.cost > _NEAR_ZERO * plain.noise:  # noise hides the way down a sharp ridge
         plain = replace(plain, stationary=False)
     with suppress(OutOfBudget):
@@ -39,7 +40,7 @@ def solve(task: Task) -> Evidence:
         ):
             there = FitState(replace(task, start=plain.x, start_cost=plain.cost, start_outputs=outputs))
             plain = replace(plain, local=there.evidence().local)
-            if plain.cost < _NEW_BASIN * state.cost and not (plain.walled or plain.singular):
+            if plain.cost < _NEW_BASIN * rough.cost and not (plain.walled or plain.singular):
                 again = _fit(there)  # for the standard errors
                 return again if again and again.finished else plain
     return plain

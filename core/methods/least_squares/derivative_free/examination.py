@@ -19,11 +19,11 @@ from core.model.verdict import Evidence
 _SETTLED = 1e-8  # the share of the cost that a Newton step may still promise at a minimum
 _USUAL_PROBE, _LONGEST_PROBE = 1e-3, 0.3  # limits on a survey's probes, in units of the sizes
 _PROBE_NOISES = 2.0  # times ∛(noise/curvature), which balances the two errors of a central difference
-_LONGEST_STRAIGHT_PROBE = 3.0  # where the residuals show no bend
-_LENGTHENING, _SHORTENING = 20, 4
+_LONGEST_STRAIGHT_PROBE = 2.7  # where the residuals show no bend
+_LENGTHENING, _STRAIGHT_LENGTHENING, _SHORTENING = 20, 3, 4
 _FAR = 0.1  # of the sizes: a probe that may have left the region where the cost is a quadratic
 _WORTH = 0.03  # of the cost's noise: a gain that is worth one more call
-_TWINS = 4  # calls from which random noise is measured for a verdict
+_TWINS = 3  # calls from which random noise is measured for a verdict
 _MORE_REPEATS, _MOST_REPEATS = 4, 16
 _MOST_DOUBTS = 2  # surveys at one cost whose model fails, before the residuals are taken not to be smooth
 _MOST_SURVEYS = 12  # at one cost
@@ -58,7 +58,7 @@ class Examination:
 
     @property
     def tolerance(self) -> float:
-        return max(_SETTLED * self.state.cost, self.state.cost_noise, self.state.task.tolerance)
+        return max(_SETTLED * self.state.cost, self.state.cost_noise, self.state.tolerance)
 
     def run(self) -> Evidence | Outcome:
         state = self.state
@@ -70,8 +70,12 @@ class Examination:
             state.update_noise(strictly=True)
         while self.surveys < _MOST_SURVEYS:
             self.surveys += 1
-            if state.random and not state.is_exact and state.centre.repeats < _TWINS * self.repeats:
-                state.repeat(_TWINS * self.repeats)
+            if (
+                state.random
+                and not state.is_exact
+                and state.centre.repeats < (twins := _TWINS + self.repeats)
+            ):
+                state.repeat(twins)
             state.settle()
             try:
                 survey = Survey(state, self._probe_length(), self.repeats)
@@ -99,7 +103,7 @@ class Examination:
             is_sure = not state.is_noisy or self._probe_length() >= _LONGEST_PROBE
             if is_sure and self._leaves_plateau(model.flat.idle):
                 return Outcome.GO_ON
-            if self._looks_harder(survey):
+            if self._looks_harder(survey, model):
                 return Outcome.AGAIN
         predicts = survey.complete(free)
         model = _Model(survey, free)
@@ -116,6 +120,7 @@ class Examination:
             return self._doubt()
         if state.random and model.promised > _WORTH * state.cost_noise and not self.has_centred:
             self._centre(model.step)
+            self.has_centred = True
             if level:
                 return Outcome.AGAIN
         return self._conclude(survey, free, model)
@@ -137,18 +142,20 @@ class Examination:
     def _moves(self, steps: Array) -> bool:
         """To the lowest end of these steps, if that is lower."""
         state = self.state
-        best = min(state.calls(state.x + steps, self.repeats), key=lambda call: call.cost)
+        best = min(
+            state.calls(state.x + steps, self.repeats if len(steps) <= 2 else 1), key=lambda call: call.cost
+        )
         needed = max(self.tolerance / _CHANCE, _CHANCE * state.cost_noise * (len(steps) > 2))
-        if lower := best.cost < state.cost - needed:
+        if lower := state.fall_to(best) > needed:
             state.remember([best])
             state.move(best)
         return lower
 
     def _centre(self, step: Array) -> None:
         """Take a step whose gain the survey has seen, although no one call could."""
-        state, self.has_centred = self.state, True
+        state = self.state
         trial = state.call(state.x + step)
-        if trial.cost < state.cost + _CHANCE * state.cost_noise:
+        if state.fall_to(trial) > -_CHANCE * state.cost_noise:
             state.move(trial)
 
     def _doubt(self, may_be_rough: bool = True) -> Outcome:
@@ -176,10 +183,12 @@ class Examination:
             is_steep = not state.has_vanished and min(call.cost for call in survey.calls) > 2 * state.cost
             if (self.has_misfit and not self.was_flat) or (is_steep and flat.idle.any()):
                 return Outcome.NOT_SMOOTH
-            if not self.doubts and self._looks_harder(survey):
+            if not self.doubts and self._looks_harder(survey, model):
                 return Outcome.AGAIN
             if not state.has_vanished and self._leaves_plateau(flat.idle):
                 return Outcome.GO_ON
+            if survey.is_coarse and state.random:  # for want of calls to average, or of room to probe
+                return Outcome.NOT_SMOOTH if self.doubts else state.evidence()
         null = unseen(survey.differences[:, free], survey.errors[free], survey.basis[:, free])
         indices = np.flatnonzero(state.free)
         return replace(
@@ -190,20 +199,23 @@ class Examination:
             undetermined=() if solved else tuple(indices[flat.involved].tolist()),
         )
 
-    def _looks_harder(self, survey: Survey) -> bool:
+    def _looks_harder(self, survey: Survey, model: "_Model") -> bool:
         """At a direction that seems level: with longer probes, or else with repeats. False if it cannot."""
-        length, limit = (
-            self._probe_length(),
-            _LONGEST_STRAIGHT_PROBE if survey.is_straight else _LONGEST_PROBE,
-        )
-        if survey.is_cut and length < min(limit, self.limit):
-            self.shorter = length
-            self.longest = min(_LENGTHENING * length, _LONGEST_PROBE if length < _LONGEST_PROBE else limit)
+        length = self._probe_length()
+        limit = min(self.limit, _LONGEST_STRAIGHT_PROBE if survey.is_straight else _LONGEST_PROBE)
+        if survey.is_cut and length < limit:
+            longer = min(_LENGTHENING * length, max(_LONGEST_PROBE, _STRAIGHT_LENGTHENING * length))
+            self.shorter, self.longest = length, min(longer, limit)
             return True
-        affordable = self.state.evaluator.left > 2 * _MORE_REPEATS * len(survey.calls)
-        if averages := self.state.random and self.repeats == 1 and affordable:
-            self.repeats = _MORE_REPEATS
-        return averages
+        affordable = self.state.evaluator.left > _MORE_REPEATS * self.repeats * (len(survey.calls) + 1)
+        if not (self.state.random and affordable and (self.repeats == 1 or survey.is_coarse)):
+            return False
+        self._centre(model.cautious_step)
+        self.repeats *= _MORE_REPEATS
+        # With less noise, shorter probes balance it against their truncation, which goes as their cube.
+        excess = float((survey.truncations / survey.noises).max()) * math.sqrt(_MORE_REPEATS)
+        self.longest = self.limit = length / max(excess, 1.0) ** (1 / 3)
+        return True
 
     def _leaves_plateau(self, idle: Mask) -> bool:
         if self.has_scanned or not idle.any():
@@ -225,6 +237,7 @@ class _Model:
         directions, clear = survey.basis[:, free] / errors @ axes, curvatures > 1
         probe = 1 / np.linalg.norm(axes / errors[:, None], axis=0)  # how far the survey went along each
         self.step: Array = directions[:, clear] @ (-slopes / curvatures)[clear]
+        self.cautious_step: Array = directions @ (-slopes / np.maximum(curvatures, 1))  # along all of them
         self.promised = float((slopes**2 / curvatures)[clear].sum())
         self.curves_down = bool((curvatures < -1).any())
         # On a plateau that is neared for ever, the cost curves up, but goes on falling to one side.

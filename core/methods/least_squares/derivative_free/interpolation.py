@@ -45,6 +45,7 @@ class Interpolation:
         self._offsets, self._multipliers = offsets, solution[:count] * weights[:, None]
         self.residual: Array = residuals[0] + solution[count] * scales[0]
         self.jacobian: Array = solution[count + 1 :].T * scales[1:]
+        self.variance = abs(float(inverse[count, count])) * (scales[0] * curvature) ** 2  # of that residual
         # MacKay's (1992) estimate: what the process explains, over the degrees of freedom that it takes.
         freedom = count - n - 1 - (variances * weights * weights) @ inverse.diagonal()[:count]
         explained = float(np.vdot(self._multipliers, kernel @ self._multipliers))

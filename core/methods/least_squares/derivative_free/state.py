@@ -35,6 +35,7 @@ _MOST_CURVATURE = (
 _LEAST_EFFECT = 0.1  # times the residuals: variables that have saturated do not hold the others to less
 _CHANCE = 3  # standard deviations
 _LINES = (1.3e-3, 1.1e-2, 0.07)  # of the sizes: an adaptive solver's jumps may be this far apart
+_ROUGHEST = 0.01  # of the slope: more than this, on a long line only, is shape too fine for that line
 _NEWS = 3  # times the known noise: a measurement that changes the picture
 _TINY = 1e-150
 
@@ -48,12 +49,17 @@ class Call(NamedTuple):
 
 
 class FitState:
-    """Points hold only the variables that the bounds leave free, and are rows."""
+    """Points hold only the variables that the bounds leave free, and are rows. Residuals are in `unit`s."""
 
     def __init__(self, task: Task) -> None:
         self.task, self.evaluator, problem = task, task.evaluator, task.evaluator.problem
         assert problem.residuals_of and task.start_outputs is not None
-        self._residuals_of, self._start_outputs = problem.residuals_of, task.start_outputs
+        self._as_given, self._start_outputs = problem.residuals_of, task.start_outputs
+        # Their fourth powers are taken, so residuals are kept near 1, by a power of 2 that rounds nothing.
+        first = problem.residuals_of(task.start[:, None], task.start_outputs[:, None])
+        self.unit = math.ldexp(0.5, math.frexp(abs(first).max() or 1.0)[1])
+        self._first_norm = float(np.linalg.norm(first / self.unit))
+        self.tolerance = task.tolerance / self.unit / self.unit
         self.free = self.evaluator.variables.lower < self.evaluator.variables.upper
         self.variables, self.n = self.evaluator.variables.subset(self.free), int(self.free.sum())
         spare = min((_CALLS_PER_VARIABLE - 1) * self.n + _MORE_CALLS, _MOST_SPARE_CALLS)
@@ -61,6 +67,7 @@ class FitState:
         start = task.start[self.free]
         self.centre = self._made(start[None], task.start_outputs[:, None])[0]
         self.residual = self.centre.residual  # at x, as the model has it, which is with less noise
+        self._model_variance = math.inf
         self.m = len(self.residual)
         # Each variable's rough size at the start, and the unit in which it is now stepped.
         width = self.variables.upper - self.variables.lower
@@ -94,6 +101,13 @@ class FitState:
         whole[..., self.free] = points
         return whole
 
+    def _residuals_of(self, points: Array, outputs: Array) -> Array:
+        return self._as_given(points, outputs) / self.unit
+
+    def given(self, cost: float) -> float:
+        """In the function's own units."""
+        return cost * self.unit * self.unit
+
     def calls(self, points: Array, repeats: int = 1) -> list[Call]:
         """One batch. Points beyond the bounds are moved onto them."""
         points = self.variables.clip(points.T).T
@@ -117,18 +131,24 @@ class FitState:
     def remember(self, calls: list[Call]) -> None:
         self.recent.extend(call for call in calls if call.cost < math.inf)
 
+    def fall_to(self, call: Call) -> float:
+        """In cost. Noise adds its variance to a sum of squares, and less so where it has been averaged."""
+        variance = self.total_noise**2 * self.random
+        own = min(variance / self.centre.repeats, self._model_variance)
+        return self.cost - own - (call.cost - variance / call.repeats)
+
     def move(self, call: Call) -> None:
         self._centre_on(call)
         delta = None
         if self.delta is not None:
             delta = np.full(len(self.free), np.nan)
             delta[self.free] = self.delta
-        self.task.report(Step(self.whole(call.x), call.cost, delta))
+        self.task.report(Step(self.whole(call.x), self.given(call.cost), delta))
 
     def _centre_on(self, call: Call) -> None:
         if not any(other is self.centre for other in self.recent) and self.recent:
             self.recent.append(self.centre)
-        self.centre, self.residual = call, call.residual
+        self.centre, self.residual, self._model_variance = call, call.residual, math.inf
         self._refresh_noise()
 
     def settle(self) -> None:
@@ -142,7 +162,7 @@ class FitState:
         if len(seen := np.sort(effects[effects > 0])):
             usual = (seen[len(seen) // 2] + seen[(len(seen) - 1) // 2]) / 2
             usual = max(usual, _LEAST_EFFECT * math.sqrt(self.cost))
-            most = _MOST_EFFECT * math.sqrt(self.task.start_cost) or usual
+            most = _MOST_EFFECT * self._first_norm or usual
             self.size = extent * np.minimum((min(usual, most) if evenly else most) / effects, 1.0)
 
     def interpolate(self) -> Interpolation:
@@ -154,6 +174,7 @@ class FitState:
         model = Interpolation(offsets, np.array(residuals), noises, self.curvature)
         if math.isfinite(model.curvature):
             self.residual, self.jacobian = model.residual, model.jacobian / self.size
+            self._model_variance = model.variance
             most = _MOST_CURVATURE * self.slope if self.is_noisy else math.inf
             self.curvature = max(min(model.curvature, most), self._rounding, _TINY)
         return model
@@ -191,7 +212,7 @@ class FitState:
 
     @property
     def is_exact(self) -> bool:
-        return self.cost <= max((_VANISHED * self._arithmetic) ** 2, self.task.tolerance)
+        return self.cost <= max((_VANISHED * self._arithmetic) ** 2, self.tolerance)
 
     @property
     def has_vanished(self) -> bool:
@@ -216,7 +237,7 @@ class FitState:
             self.x[None], np.mean([call.outputs for call in worked], axis=0)[:, None], len(worked)
         )
         self.recent = deque((call for call in self.recent if call is not self.centre), self.recent.maxlen)
-        self.centre, self.residual = mean[0], mean[0].residual
+        self.centre, self.residual, self._model_variance = mean[0], mean[0].residual, math.inf
         self._refresh_noise()
 
     def classify_noise(self) -> None:
@@ -254,6 +275,13 @@ class FitState:
             if index >= lines and roughness is None:
                 break
             found = self._noise_along(length * direction, least)
+            if (
+                found is not None
+                and index
+                and not on_stairs
+                and np.linalg.norm(found) > _ROUGHEST * self.slope
+            ):
+                break
             # A lone kink or jump crosses only one of two opposite lines. Stairs are everywhere.
             if found is not None and not on_stairs:
                 other = self._noise_along(-length * direction, least)
@@ -281,6 +309,7 @@ class FitState:
         whole = np.full((self.m, len(self.free)), np.nan)
         if jacobian is not None:
             whole[:, self.free], whole[:, ~self.free] = jacobian, 0.0
-        noise = self.cost_noise if self.is_noisy else 0.0
-        local = Linearisation(whole, self.centre.residual)
-        return Evidence(self.whole(self.x), self.centre.cost, noise=noise, random=self.random, local=local)
+        noise = self.given(self.cost_noise) if self.is_noisy else 0.0
+        local = Linearisation(whole * self.unit, self.centre.residual * self.unit)
+        cost = self.given(self.centre.cost)
+        return Evidence(self.whole(self.x), cost, noise=noise, random=self.random, local=local)

@@ -26,6 +26,7 @@ _SMOOTH_GROWTH = 3  # of a second difference whose step is doubled: between a ki
 _TINY = 1e-150
 _LEAST_ERROR = 1e-4  # of a first difference, which has a third-order term even where it shows no bend
 _WILD = 10  # a bend, over the size of the residuals and of their slopes
+_RESOLUTION = 3e-3  # of the residuals and their slopes: an effect that may be called none
 _RETRIES = 3  # of a probe that fails
 
 
@@ -47,11 +48,12 @@ class Survey:
         self.lengths = np.linalg.norm(self.basis / state.size[:, None], axis=0)
         self.amplified = np.where(self.one_sided, _ONE_SIDED, 1.0) / math.sqrt(repeats)
         # A bound on the error of each first difference: noise, and a third-order term to suit the others.
-        self.noises = _CHANCE * self.amplified * state.total_noise + _TINY
+        # Over many residuals the norm of the noise varies little, by about that of one of them.
+        typical = np.linalg.norm(state.noise**2) / (state.total_noise + _TINY)
+        self.noises = self.amplified * (state.total_noise + (1 + math.sqrt(state.n)) * typical) + _TINY
         self.bent = np.maximum(np.linalg.norm(self.bends, axis=0) - 2 * self.noises, 0.0)
-        self.errors = (
-            self.noises + self.lengths * self.bent + _LEAST_ERROR * np.linalg.norm(self.differences, axis=0)
-        )
+        self.truncations = self.lengths * self.bent / 2
+        self.errors = self.noises + self.truncations + _LEAST_ERROR * np.linalg.norm(self.differences, axis=0)
         self._moves_both_ways = np.minimum(*np.linalg.norm([near, far], axis=1)) > 2 * self.noises
         self.gradient = self.residual @ self.differences
         left, singular, _ = np.linalg.svd(self.differences / self.errors, full_matrices=False)
@@ -106,6 +108,12 @@ class Survey:
     def is_wild(self) -> bool:
         """Whether a probe has gone so far that its residuals swamp those of the others."""
         return bool(self.bent.max() > _WILD * (self.state.slope + math.sqrt(self.state.cost)))
+
+    @property
+    def is_coarse(self) -> bool:
+        """Whether the noise could hide a slope that matters, even from the longest probe."""
+        hidden = (self.noises / self.lengths).min()
+        return bool(hidden > _RESOLUTION * (self.state.slope + math.sqrt(self.state.cost)))
 
     @property
     def is_straight(self) -> bool:

@@ -58,7 +58,7 @@ class TrustRegion:
         while not state.has_vanished:
             model = state.interpolate()
             step, promised = self._step(model)
-            least = max(_SETTLED * state.cost, _UNSEEN * state.cost_noise, state.task.tolerance / 2)
+            least = max(_SETTLED * state.cost, _UNSEEN * state.cost_noise, state.tolerance / 2)
             if promised > least and self.radius > _LEAST_RADIUS:
                 before = state.cost
                 moved = self._try(model, step, promised, fresh)
@@ -124,7 +124,7 @@ class TrustRegion:
         if trial.cost < _WILD * cost:
             state.remember([trial])
             self.newton = trial.cost > (1 - _SLOW) * cost  # Fletcher and Xu's test (1987)
-        share = (cost - trial.cost + state.cost_noise) / (promised + state.cost_noise)
+        share = (state.fall_to(trial) + state.cost_noise) / (promised + state.cost_noise)
         if share > _GOOD:
             self.radius = max(self.radius, _GROWTH * length)
         elif share < _POOR:
