@@ -6,7 +6,6 @@ sets the length of every probe. What no smooth model describes, such as a kink o
 region, is left to the search that `auto` makes on a plain cost. docs/least-squares.md has more.
 """
 
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -31,19 +30,18 @@ def solve(task: Task) -> Evidence:
         return evidence
     rough = state.evidence()
     plain = quasi_newton.solve(replace(task, start=rough.x, start_cost=rough.cost))
-    if state.random and plain.cost > _NEAR_ZERO * plain.noise:  # noise hides the way down a sharp ridge
+    if state.is_rough and plain.cost > _NEAR_ZERO * plain.noise:  # noise hides the way down a sharp ridge
         plain = replace(plain, stationary=False)
-    with suppress(OutOfBudget):
-        if (
-            not plain.unbounded
-            and np.isfinite(outputs := task.evaluator.outputs(plain.x[:, None])[:, 0]).all()
-        ):
-            there = FitState(replace(task, start=plain.x, start_cost=plain.cost, start_outputs=outputs))
-            plain = replace(plain, local=there.evidence().local)
-            if plain.cost < _NEW_BASIN * rough.cost and not (plain.walled or plain.singular):
-                again = _fit(there)  # for the standard errors
-                return again if again and again.finished else plain
-    return plain
+    if plain.unbounded or not task.evaluator.left:
+        return plain
+    outputs = task.evaluator.outputs(plain.x[:, None])[:, 0]
+    if not np.isfinite(outputs).all():
+        return plain
+    there = FitState(replace(task, start=plain.x, start_cost=plain.cost, start_outputs=outputs))
+    plain = replace(plain, local=there.evidence().local)
+    has_left = plain.cost < _NEW_BASIN * rough.cost and not (plain.walled or plain.singular)
+    again = _fit(there) if has_left else None  # for the standard errors
+    return again if again and again.finished else plain
 
 
 def _fit(state: FitState) -> Evidence | None:

@@ -5,12 +5,14 @@ promises nothing, and a model that has predicted calls that it was not made from
 """
 
 import math
+from contextlib import suppress
 from dataclasses import replace
 from enum import Enum, auto
 
 import numpy as np
 
-from core.methods.least_squares.derivative_free.rank import Unseen, truncated, unseen
+from core.methods.least_squares.derivative_free.quadratic import Quadratic
+from core.methods.least_squares.derivative_free.rank import truncated, unseen
 from core.methods.least_squares.derivative_free.state import FitState
 from core.methods.least_squares.derivative_free.survey import Survey, Unusable
 from core.model.arrays import Array, Mask
@@ -31,7 +33,7 @@ _PROGRESS = 1e-4  # the share of the cost by which it must fall for those counts
 _CHANCE = 3  # standard deviations
 _STRIDES = 4.0 ** np.arange(6)  # in probes: along a direction that curves down, or is level
 _ACROSS = np.array([1.0, 10.0, 100.0])  # in extents: where to look for the end of a plateau
-_BACK = np.array([0.5, 0.9, 0.99, 1.0])  # and shares of the way back to the start, and to 0
+_BACK = np.array([0.5, 0.9, 0.99, 0.999])  # and shares of the way back to the start, and to 0
 
 
 class Outcome(Enum):
@@ -70,21 +72,22 @@ class Examination:
             state.update_noise(strictly=True)
         while self.surveys < _MOST_SURVEYS:
             self.surveys += 1
-            if (
-                state.random
-                and not state.is_exact
-                and state.centre.repeats < (twins := _TWINS + self.repeats)
-            ):
-                state.repeat(twins)
-            state.settle()
-            try:
-                survey = Survey(state, self._probe_length(), self.repeats)
-                found = (survey.is_wild and self._retreat()) or self._judge(survey)
-            except Unusable:
-                found = self._retreat() or self._doubt(may_be_rough=False)
+            found = self._survey()
             if found is not Outcome.AGAIN:
                 return found
         return Outcome.NOT_SMOOTH
+
+    def _survey(self) -> Evidence | Outcome:
+        state, twins = self.state, _TWINS + self.repeats
+        if state.random and not state.is_exact and state.centre.repeats < twins:
+            state.repeat(twins)
+        state.settle()
+        with suppress(Unusable):
+            survey = Survey(state, self._probe_length(), self.repeats)
+            # Where the residuals and their slopes all vanish, any bend is large beside them.
+            if not survey.is_wild or (state.has_vanished and self.shorter is None):
+                return self._judge(survey)
+        return self._retreat() or self._doubt(may_be_rough=False)
 
     def _judge(self, survey: Survey) -> Evidence | Outcome:
         state = self.state
@@ -93,20 +96,20 @@ class Examination:
         state.remember(survey.calls)
         free = ~self._held(survey)
         if state.has_vanished:
-            return self._conclude(survey, free, _Model(survey, free, level=True))
+            return self._conclude(survey, free, Quadratic(survey, free, level=True))
         # The mixed terms cost many calls, so a clear way down is taken without them.
-        model = _Model(survey, free)
+        model = Quadratic(survey, free)
         if model.promised > _CHANCE * self.tolerance and self._moves(model.step[None]):
             return Outcome.GO_ON
         if model.flat.involved.any() and not (model.curves_down or self.doubts):
             self.was_flat = True
-            is_sure = not state.is_noisy or self._probe_length() >= _LONGEST_PROBE
+            is_sure = not state.is_noisy or (self._probe_length() >= _LONGEST_PROBE and not survey.is_coarse)
             if is_sure and self._leaves_plateau(model.flat.idle):
                 return Outcome.GO_ON
             if self._looks_harder(survey, model):
                 return Outcome.AGAIN
         predicts = survey.complete(free)
-        model = _Model(survey, free)
+        model = Quadratic(survey, free)
         # Probes that were lengthened on level ground need not fit a quadratic, and will support no claim.
         level = model.flat.involved.any() and self.was_flat and (predicts or survey.lengths.max() > _FAR)
         if not (predicts or level):
@@ -168,7 +171,7 @@ class Examination:
         self.repeats = min(self.repeats * _MORE_REPEATS, _MOST_REPEATS) if self.state.random else 1
         return Outcome.AGAIN if self.doubts <= _MOST_DOUBTS else Outcome.NOT_SMOOTH
 
-    def _conclude(self, survey: Survey, free: Mask, model: "_Model") -> Evidence | Outcome:
+    def _conclude(self, survey: Survey, free: Mask, model: Quadratic) -> Evidence | Outcome:
         state, flat = self.state, model.flat
         # Fewer equations than variables have many solutions, and any one of them will do.
         solved = state.has_vanished and state.m <= state.n
@@ -185,10 +188,10 @@ class Examination:
                 return Outcome.NOT_SMOOTH
             if not self.doubts and self._looks_harder(survey, model):
                 return Outcome.AGAIN
-            if not state.has_vanished and self._leaves_plateau(flat.idle):
-                return Outcome.GO_ON
             if survey.is_coarse and state.random:  # for want of calls to average, or of room to probe
                 return Outcome.NOT_SMOOTH if self.doubts else state.evidence()
+            if not state.has_vanished and self._leaves_plateau(flat.idle):
+                return Outcome.GO_ON
         null = unseen(survey.differences[:, free], survey.errors[free], survey.basis[:, free])
         indices = np.flatnonzero(state.free)
         return replace(
@@ -199,7 +202,7 @@ class Examination:
             undetermined=() if solved else tuple(indices[flat.involved].tolist()),
         )
 
-    def _looks_harder(self, survey: Survey, model: "_Model") -> bool:
+    def _looks_harder(self, survey: Survey, model: Quadratic) -> bool:
         """At a direction that seems level: with longer probes, or else with repeats. False if it cannot."""
         length = self._probe_length()
         limit = min(self.limit, _LONGEST_STRAIGHT_PROBE if survey.is_straight else _LONGEST_PROBE)
@@ -225,24 +228,3 @@ class Examination:
         moves = np.vstack([np.outer(_BACK, start - state.x), np.outer(_BACK, -state.x), across, -across])
         steps = np.vstack([moves * axis for axis in np.eye(state.n)[idle]])
         return self._moves(np.unique(steps[steps.any(axis=1)], axis=0))
-
-
-class _Model:
-    """A survey's quadratic along its own axes, in units in which a curvature of 1 is the least that shows."""
-
-    def __init__(self, survey: Survey, free: Mask, level: bool = False) -> None:
-        errors = np.sqrt(survey.curvature_errors[free])
-        curvatures, axes = np.linalg.eigh(survey.hessian[np.ix_(free, free)] / np.outer(errors, errors))
-        slopes = survey.gradient[free] / errors @ axes * (not level)
-        directions, clear = survey.basis[:, free] / errors @ axes, curvatures > 1
-        probe = 1 / np.linalg.norm(axes / errors[:, None], axis=0)  # how far the survey went along each
-        self.step: Array = directions[:, clear] @ (-slopes / curvatures)[clear]
-        self.cautious_step: Array = directions @ (-slopes / np.maximum(curvatures, 1))  # along all of them
-        self.promised = float((slopes**2 / curvatures)[clear].sum())
-        self.curves_down = bool((curvatures < -1).any())
-        # On a plateau that is neared for ever, the cost curves up, but goes on falling to one side.
-        rises = curvatures - 2 * abs(slopes) / probe > 1
-        sloping = ~rises & ((curvatures < -1) | (2 * abs(slopes) / probe > 1))
-        self.ways_down: Array = (directions * np.where(slopes > 0, -probe, probe)).T[sloping][:2]
-        roots = np.sqrt(np.where(rises, curvatures, 0.0))
-        self.flat: Unseen = unseen((axes * roots).T * errors, errors, survey.basis[:, free])

@@ -37,6 +37,7 @@ _CHANCE = 3  # standard deviations
 _LINES = (1.3e-3, 1.1e-2, 0.07)  # of the sizes: an adaptive solver's jumps may be this far apart
 _ROUGHEST = 0.01  # of the slope: more than this, on a long line only, is shape too fine for that line
 _NEWS = 3  # times the known noise: a measurement that changes the picture
+_HIGHEST = 1e100  # of costs near 1 at the start: a call that is higher has as good as overflowed
 _TINY = 1e-150
 
 
@@ -124,7 +125,7 @@ class FitState:
         residuals = self._residuals_of(self.whole(points).T, outputs).T
         costs = np.einsum("ki,ki->k", residuals, residuals).tolist()
         return [
-            Call(x, output, residual, cost if cost < math.inf else math.inf, repeats)
+            Call(x, output, residual, cost if cost < _HIGHEST else math.inf, repeats)
             for x, output, residual, cost in zip(points, outputs.T, residuals, costs, strict=True)
         ]
 
@@ -209,6 +210,11 @@ class FitState:
     @property
     def is_noisy(self) -> bool:
         return self.total_noise > _LOUD * self._arithmetic
+
+    @property
+    def is_rough(self) -> bool:
+        """Whether there is noise other than rounding."""
+        return self.measured.total > 0 and not self.stepped
 
     @property
     def is_exact(self) -> bool:
