@@ -40,10 +40,10 @@ def intervals(state: SqpState, central: bool) -> Array:
     return np.asarray(size * np.clip(np.nan_to_num(lengths, nan=_LONGEST), max(least, _SHORTEST), _LONGEST))
 
 
-def linearise(state: SqpState, rounds: int = 1) -> None:
+def linearise(state: SqpState, central: bool, rounds: int = 1) -> None:
     """Central differences show the curvature, and are taken again where that asks for another δ."""
-    state.adopt(state.differences(intervals(state, state.central), state.central))
-    if state.central:
+    state.adopt(state.differences(intervals(state, central), central))
+    if central:
         _refine(state, rounds)
 
 

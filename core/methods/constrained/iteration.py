@@ -32,6 +32,8 @@ _SELF_SCALING = 0.5  # the least factor on a whole model that has proved too ste
 _INFLATED = 3  # times the least-squares multipliers, beyond which those of the step are not believed
 _FAR = 1e3  # sizes: the slack of a constraint that is to be passed over
 _SECANT = 0.3  # of a sum of squares: while steps leave less, they need no new differences
+_FLATTER = 100  # the factor by which the slope may fall before the curvature is measured again
+_DOUBTFUL = 0.2  # of a failed step's gain: an error so large calls for central differences
 _PROJECTIONS = 8  # Newton steps onto the constraints that take no call
 _CRAWL, _PATIENCE = 0.97, 6  # relaxed steps that keep this share of the violation, before giving up
 _HOPELESS = 1e-4  # of the violation: a step that promises to remove less is not taken
@@ -53,13 +55,16 @@ class Sqp:
     def __init__(self, state: SqpState) -> None:
         self.state, self.radius, self.penalty = state, FIRST_RADIUS, 0.0
         self.bfgs = np.eye(state.n)  # in the variables' own units
+        self.steepness = 0.0  # of the cost, when its curvature was last measured
+        self.far = True  # whether the radius may grow untried, towards constraints that are out of reach
         self.gauss_newton: Array | None = None
 
     def reset(self) -> None:
         """Forget all but the latest differences."""
         state, size = self.state, self.state.size
         self.radius, self.penalty, self.gauss_newton = FIRST_RADIUS, 0.0, self._gauss_newton()
-        least = _LEAST_CURVATURE * float(np.linalg.norm(state.jacobian[0] * size))
+        self.steepness = float(np.linalg.norm(state.jacobian[0] * size))
+        least = _LEAST_CURVATURE * self.steepness
         if self.gauss_newton is None:
             diagonal = np.maximum(abs(state.curvatures[0]) * size**2, least)
         else:
@@ -121,6 +126,9 @@ class Sqp:
             if proposal.gain <= negligible and self._settles(negligible):
                 return
             distance = state.distance(state.point)
+            if self._is_out_of_reach(proposal.solution):
+                self.radius *= _GROWTH
+                continue
             if self._distance_gain(proposal.solution) <= _HOPELESS * distance and not state.is_feasible(
                 state.point
             ):
@@ -129,6 +137,17 @@ class Sqp:
                 slow = state.distance(trial) > _CRAWL * state.distance(state.point)
                 crawling = crawling + 1 if slow and proposal.solution.relaxed else 0
                 self.step_to(trial)
+                continue
+            self.far &= not proposal.solution.relaxed
+            if not state.central and proposal.doubt > _DOUBTFUL * abs(proposal.gain):
+                return
+
+    def _is_out_of_reach(self, solution: Solution) -> bool:
+        """Whether only the radius keeps the step from coming much nearer to feasibility."""
+        if not (self.far and solution.relaxed and self.radius * _GROWTH <= _LARGEST_RADIUS):
+            return False
+        slight = self._distance_gain(solution) < (1 - _CRAWL) * self.state.distance(self.state.point)
+        return slight and abs(solution.step).max() > self.radius / 2
 
     def _settles(self, negligible: float) -> bool:
         """Whether the point is feasible, or is made so by a move too small to change the cost or a slope."""
@@ -154,7 +173,13 @@ class Sqp:
         return point
 
     def relinearise(self, rounds: int = 1) -> None:
-        linearise(self.state, rounds)
+        """Under noise, a forward difference's δ needs the curvature, so that is kept up to date."""
+        state = self.state
+        steepness = float(np.linalg.norm(state.jacobian[0] * state.size))
+        stale = steepness < self.steepness / _FLATTER and not state.noise_estimator.exact
+        central = state.central or (stale and self.gauss_newton is None)
+        self.steepness = steepness if central else self.steepness
+        linearise(state, central, rounds)
         self.gauss_newton = self._gauss_newton()
 
     def step_to(self, point: Point) -> None:

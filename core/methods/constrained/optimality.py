@@ -69,9 +69,22 @@ class OptimalityCheck:
         try:
             return self._second_order(self._tangents())
         except _Lower as lower:
-            state.scale = np.maximum(state.scale, np.minimum(abs(lower.point.x - self.centre.x), 1))
-            sqp.step_to(lower.point)
-            return Outcome.GO_ON
+            point = self._followed(lower.point)
+        state.scale = np.maximum(state.scale, np.minimum(abs(point.x - self.centre.x), 1))
+        sqp.step_to(point)
+        return Outcome.GO_ON
+
+    def _followed(self, point: Point) -> Point:
+        """Go on the same way while the cost falls, since the model has not seen this way down."""
+        while abs(step := _STRIDE * (point.x - self.centre.x) / self.state.size).max() <= _REACH:
+            try:
+                self._probe(step[None])
+                break
+            except _Lower as lower:
+                if self._rise(lower.point) > self._rise(point) - self.margin:
+                    break
+                point = lower.point
+        return point
 
     def _promises_gain(self) -> bool:
         proposal, state = self.sqp.propose(), self.state
@@ -270,7 +283,7 @@ class OptimalityCheck:
             if (start := state.call(x[None])[0]).failed:
                 continue
             state.move(start)
-            linearise(state)
+            linearise(state, central=True)
             sqp.reset()
             sqp.descend()
             end, feasible = state.point, state.is_feasible(state.point)

@@ -129,7 +129,7 @@ class _Search:
 
     def restart(self, point: Point) -> None:
         self.state.move(point)
-        linearise(self.state, rounds=3)
+        linearise(self.state, central=True, rounds=3)
         self.sqp.reset()
 
     def descend(self) -> None:

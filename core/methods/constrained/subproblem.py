@@ -13,6 +13,7 @@ from core.model.arrays import Array, Mask
 
 _INFINITE = 1e30  # to DAQP
 _PRIMAL_TOLERANCE = 1e-13
+_SINGULAR = 1e-14  # the square of the angle between two normals, below which they are one
 _NORMAL_SHARE = 0.8  # of the trust region, which leaves the rest for the cost (Byrd and Omojokun)
 _DAMPING, _LEAST_DAMPING = 1e-4, 1e-9  # of the normal step: times the violation, and at least
 _CANCELLING = 3  # times the gradient: multipliers that add up to more may be cancelling
@@ -55,6 +56,7 @@ def _solve(
         upper.clip(-_INFINITE, _INFINITE),
         lower.clip(-_INFINITE, _INFINITE),
         primal_tol=_PRIMAL_TOLERANCE,
+        sing_tol=_SINGULAR,
         eps_prox=0,
     )
     if flag < 1 or not np.isfinite(step).all():
