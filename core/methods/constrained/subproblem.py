@@ -16,7 +16,7 @@ _PRIMAL_TOLERANCE = 1e-13
 _SINGULAR = 1e-14  # the square of the angle between two normals, below which they are one
 _NORMAL_SHARE = 0.8  # of the trust region, which leaves the rest for the cost (Byrd and Omojokun)
 _DAMPING, _LEAST_DAMPING = 1e-4, 1e-9  # of the normal step: times the violation, and at least
-_CANCELLING = 3  # times the gradient: multipliers that add up to more may be cancelling
+_CANCELLING, _SUSPICIOUS = 3, 20  # times the gradient: multipliers that add up to more may be cancelling
 _DOUBT = 5  # errors of a normal, within which it may be a combination of the others
 _DOUBTFUL_SHARE = 0.2  # of the gradient: multipliers whose errors add up to more prove nothing
 
@@ -112,8 +112,10 @@ def _without_duplicates(hessian: Array, gradient: Array, limits: Linearised) -> 
     while found := _solve(hessian, gradient, limits, leeway):
         blame = abs(found.multipliers) * limits.errors * (leeway == 0)
         pull = np.linalg.norm(gradient) + np.linalg.norm(hessian @ found.step)
-        cancel = abs(found.multipliers).sum() > _CANCELLING * pull
-        if not (cancel and blame.sum() > _DOUBTFUL_SHARE * pull):
+        excess = abs(found.multipliers).sum() / pull
+        # Errors may be underestimated, so the more the multipliers cancel, the less blame it takes.
+        suspicion = np.clip(excess / _SUSPICIOUS, 1, _DOUBT)
+        if not (excess > _CANCELLING and suspicion * blame.sum() > _DOUBTFUL_SHARE * pull):
             break
         worst = blame.argmax()
         leeway[worst] = _DOUBT * limits.errors[worst] * reach + abs(limits.slacks[worst])
