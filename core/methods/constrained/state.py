@@ -112,7 +112,15 @@ class SqpState:
         equality = self.functions.equality if pinned is None else self.functions.equality | pinned
         normals = self.jacobian[self.slacks] * size / norms[:, None]
         errors = np.hypot.reduce(self.errors[self.slacks] * size, axis=1) / norms
-        return Linearised(slacks / norms, normals, equality, -behind / size, ahead / size, errors)
+        return Linearised(
+            slacks / norms,
+            normals,
+            equality,
+            -behind / size,
+            ahead / size,
+            errors,
+            self.tolerances(LOOSE) / norms,
+        )
 
     def call(self, points: Array) -> list[Point]:
         called = self.functions.call(points)

@@ -31,6 +31,7 @@ class Linearised:
     lower: Array
     upper: Array
     errors: Array  # of each normal
+    tolerances: Array  # violations that count as none
 
     def within(self, radius: float) -> "Linearised":
         return replace(self, lower=np.maximum(self.lower, -radius), upper=np.minimum(self.upper, radius))
@@ -107,10 +108,14 @@ def _without_duplicates(hessian: Array, gradient: Array, limits: Linearised) -> 
 
     That shows as huge multipliers which cancel. The constraint that is most to blame then gets leeway.
     """
-    leeway = np.zeros(len(limits.slacks))
+    leeway, kept = np.zeros(len(limits.slacks)), None
     reach = min(1.0, float(np.maximum(limits.upper, -limits.lower).max()))
     while found := _solve(hessian, gradient, limits, leeway):
-        blame = abs(found.multipliers) * limits.errors * (leeway == 0)
+        reached = limits.slacks + limits.normals @ found.step
+        explained = 2 * limits.tolerances + _DOUBT * limits.errors * np.linalg.norm(found.step)
+        if (np.where(limits.equality, abs(reached), -reached) > explained)[leeway > 0].any():
+            break  # the others do not see to it, so it is no duplicate
+        kept, blame = found, abs(found.multipliers) * limits.errors * (leeway == 0)
         pull = np.linalg.norm(gradient) + np.linalg.norm(hessian @ found.step)
         excess = abs(found.multipliers).sum() / pull
         # Errors may be underestimated, so the more the multipliers cancel, the less blame it takes.
@@ -119,4 +124,4 @@ def _without_duplicates(hessian: Array, gradient: Array, limits: Linearised) -> 
             break
         worst = blame.argmax()
         leeway[worst] = _DOUBT * limits.errors[worst] * reach + abs(limits.slacks[worst])
-    return found
+    return kept
