@@ -110,7 +110,7 @@ class Sqp:
 
     def descend(self) -> None:
         """Until no step promises more than the noise, or none comes nearer to feasibility."""
-        state, crawling = self.state, 0
+        state, crawling, norms, least = self.state, 0, self.state.norms, np.inf
         while self.radius > _SMALLEST_RADIUS and crawling < _PATIENCE:
             if state.is_solved and state.is_feasible(state.point, TIGHT):
                 return
@@ -134,8 +134,11 @@ class Sqp:
             ):
                 return
             if trial := self._try(proposal):
-                slow = state.distance(trial) > _CRAWL * state.distance(state.point)
-                crawling = crawling + 1 if slow and proposal.solution.relaxed else 0
+                if not proposal.solution.relaxed:
+                    norms, least = state.norms, np.inf
+                # In fixed units, or a cycle could pass for progress.
+                missed = float(np.hypot.reduce(state.violations(trial) / norms))
+                crawling, least = (crawling + 1) * (missed > _CRAWL * least), min(least, missed)
                 self.step_to(trial)
                 continue
             self.far &= not proposal.solution.relaxed

@@ -289,7 +289,7 @@ class OptimalityCheck:
             end, feasible = state.point, state.is_feasible(state.point)
             if feasible and end.cost < centre.cost - self.margin:
                 return Outcome.GO_ON
-            if feasible and end.cost < centre.cost + _RISE * self.margin:
+            if feasible and end.cost < centre.cost + _RISE * max(self.margin, sqp.propose().gain):
                 outcome = Outcome.MINIMUM
                 break
         state.jacobian, state.errors, state.curvatures, state.found, state.multipliers, sqp.bfgs = known

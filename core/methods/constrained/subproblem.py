@@ -16,9 +16,8 @@ _PRIMAL_TOLERANCE = 1e-13
 _SINGULAR = 1e-14  # the square of the angle between two normals, below which they are one
 _NORMAL_SHARE = 0.8  # of the trust region, which leaves the rest for the cost (Byrd and Omojokun)
 _DAMPING, _LEAST_DAMPING = 1e-4, 1e-9  # of the normal step: times the violation, and at least
-_CANCELLING, _SUSPICIOUS = 3, 20  # times the gradient: multipliers that add up to more may be cancelling
-_DOUBT = 5  # errors of a normal, within which it may be a combination of the others
-_DOUBTFUL_SHARE = 0.2  # of the gradient: multipliers whose errors add up to more prove nothing
+_DISTINCT = 3  # errors by which a normal must differ from every combination of the others
+_DOUBT = 5  # errors of a normal, over the step: the leeway of a duplicate
 
 
 @dataclass(frozen=True)
@@ -106,7 +105,7 @@ def sqp_step(hessian: Array, gradient: Array, limits: Linearised, radius: float)
 def _without_duplicates(hessian: Array, gradient: Array, limits: Linearised) -> Solution | None:
     """Errors in the normals make two forms of one constraint cross, and every point look like a vertex.
 
-    That shows as huge multipliers which cancel. The constraint that is most to blame then gets leeway.
+    One of them then gets leeway.
     """
     leeway, kept = np.zeros(len(limits.slacks)), None
     reach = min(1.0, float(np.maximum(limits.upper, -limits.lower).max()))
@@ -115,13 +114,20 @@ def _without_duplicates(hessian: Array, gradient: Array, limits: Linearised) -> 
         explained = 2 * limits.tolerances + _DOUBT * limits.errors * np.linalg.norm(found.step)
         if (np.where(limits.equality, abs(reached), -reached) > explained)[leeway > 0].any():
             break  # the others do not see to it, so it is no duplicate
-        kept, blame = found, abs(found.multipliers) * limits.errors * (leeway == 0)
-        pull = np.linalg.norm(gradient) + np.linalg.norm(hessian @ found.step)
-        excess = abs(found.multipliers).sum() / pull
-        # Errors may be underestimated, so the more the multipliers cancel, the less blame it takes.
-        suspicion = np.clip(excess / _SUSPICIOUS, 1, _DOUBT)
-        if not (excess > _CANCELLING and suspicion * blame.sum() > _DOUBTFUL_SHARE * pull):
+        kept, worst = found, _duplicate(limits, found, leeway == 0)
+        if worst is None:
             break
-        worst = blame.argmax()
         leeway[worst] = _DOUBT * limits.errors[worst] * reach + abs(limits.slacks[worst])
     return kept
+
+
+def _duplicate(limits: Linearised, found: Solution, strict: Mask) -> int | None:
+    """The least exact of some active constraints whose normals are dependent, within their errors."""
+    rows = np.flatnonzero(strict & (limits.equality | (found.multipliers != 0)) & (limits.errors > 0))
+    normals = limits.normals[rows][:, found.bound_multipliers == 0] / limits.errors[rows, None]
+    if not normals.size:
+        return None
+    combinations, singular, _ = np.linalg.svd(normals)
+    if len(singular) == len(rows) and singular[-1] > _DISTINCT:
+        return None
+    return int(rows[abs(combinations[:, -1]).argmax()])
