@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import optimize
@@ -124,6 +124,12 @@ def own_times(runs: dict[str, list[Run]], cases: Sequence[Case], seed: int) -> d
     return {name: seconds[name] / calls[name] for name in runs}
 
 
+def misses(runs: Sequence[Any]) -> str:
+    """Lines that name the problems left unsolved, and those with a false success."""
+    missed = Counter(r.name for r in runs if not r.left <= TOLERANCES[-1])
+    return f"\n  missed: {dict(missed)}\n  false:  {dict(Counter(r.name for r in runs if r.false_success))}"
+
+
 def row(name: str, runs: list[Run], own_seconds: float, show_misses: bool) -> str:
     solved = "/".join(f"{100 * np.mean([r.left <= tau for r in runs]):.1f}" for tau in TOLERANCES)
     claims, false = sum(r.success for r in runs), sum(r.false_success for r in runs)
@@ -131,10 +137,7 @@ def row(name: str, runs: list[Run], own_seconds: float, show_misses: bool) -> st
         f"{name:<12} {solved:>11} {100 * claims / len(runs):>8.0f}% {f'{false} of {claims}':>12}"
         f" {100 * np.mean([r.spent for r in runs]):>6.0f}% {1e6 * own_seconds:>9.1f}"
     )
-    if show_misses:
-        text += f"\n  missed: {dict(Counter(r.name for r in runs if not r.left <= TOLERANCES[-1]))}"
-        text += f"\n  false:  {dict(Counter(r.name for r in runs if r.false_success))}"
-    return text
+    return text + misses(runs) * show_misses
 
 
 def main() -> None:

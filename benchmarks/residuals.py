@@ -11,7 +11,6 @@ import math
 import time
 import warnings
 import zlib
-from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -19,7 +18,7 @@ import numpy as np
 from scipy import optimize
 
 import gftui
-from benchmarks.minimisation import HUGE, TOLERANCES, can_descend
+from benchmarks.minimisation import HUGE, TOLERANCES, can_descend, misses
 from benchmarks.minimisation_cases import Answer, Case, Noise, OutOfBudget, Residuals, least_squares_cases
 from core.model.arrays import Array
 
@@ -115,10 +114,7 @@ def row(name: str, runs: list[Run], show_misses: bool) -> str:
         f"{name:<8} {solved:>9} {100 * len(claims) / len(runs):>7.0f}% {f'{false} of {len(claims)}':>10}"
         f" {np.median(claims) if claims else math.nan:>14.1f} {own:>10.0f}"
     )
-    if show_misses:
-        text += f"\n  missed: {dict(Counter(r.name for r in runs if not r.left <= TOLERANCES[-1]))}"
-        text += f"\n  false:  {dict(Counter(r.name for r in runs if r.false_success))}"
-    return text
+    return text + misses(runs) * show_misses
 
 
 def main() -> None:

@@ -173,7 +173,7 @@ def summarise_residuals(
         spread, math.sqrt(squares / freedom) if freedom else math.nan
     )
     digits = (_PLAIN_DIGITS,) * len(x)
-    if local:
+    if local and freedom:
         digits = _digits(local, x, errors, squares, _ROUNDING * float(abs(x) @ local.lengths))
     rows = len(residuals)
     return FitSummary(

@@ -18,7 +18,7 @@ from core.model.fit import Fit
 from core.model.notation import counted
 from gftui.jobs import shared as jobs
 from gftui.jobs.job import Job, JobRunner
-from gftui.messages.fits import about_errors, quality, undetermined
+from gftui.messages.fits import about_errors, quality, strongest_correlations, undetermined
 from gftui.plot.sheet import Axis, Curve, Guide, Ink, Plot, Sheet, Table
 from gftui.plot.table import Precise
 from gftui.session.view_state import Span, ViewState
@@ -97,9 +97,12 @@ def _of_code(state: ViewState, runner: JobRunner) -> Sheet:
     notes = {
         counted(summary.rows, "residual"): quality(summary),
         "Standard errors": about_errors(result, summary),
+        "Correlations": strongest_correlations(problem.names, summary),
         "Undetermined": undetermined(problem.names, summary),
     }
-    note = " ".join(f"{name}: {text}." for name, text in notes.items() if text)
+    note = " ".join(
+        f"{name}: {text}" + "." * (not text.endswith("…")) for name, text in notes.items() if text
+    )
     return Sheet((plot,), note, parameter_table(problem.names, x, summary))
 
 
