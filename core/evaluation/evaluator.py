@@ -53,9 +53,13 @@ class Evaluator:
 
     @property
     def left(self) -> int:
+        return max(0, min(self._limits()))
+
+    def _limits(self) -> tuple[int, int]:
+        """The calls left in this run's own budget, and in its share of the black box's."""
         if (black_box := self.problem.black_box) is None or black_box.budget is None:
-            return self._left
-        return max(0, min(self._left - self._checks(), black_box.left // self.lanes))
+            return self._left, self._left
+        return self._left - (black_box.repeated and self._checks()), black_box.left // self.lanes
 
     def _checks(self) -> int:
         """A black box's checks come out of the budget of the run that they serve."""
@@ -64,13 +68,14 @@ class Evaluator:
         return math.ceil(max(0, black_box.overhead - self._earlier_overhead) / self.lanes)
 
     def spend(self, calls: int) -> None:
-        if calls > self.left:
+        own, shared = self._limits()  # read once, since every call of a quick function pays for it
+        if calls and (calls > own or calls > shared):
             raise OutOfBudget
         self._left -= calls
         self.calls += calls
         if black_box := self.problem.black_box:
             # A descent ends with a call for its last cost.
-            black_box.spare = (self.left + self._reserved - 1) * self.lanes
+            black_box.spare = (max(0, min(own - calls, shared)) + self._reserved - 1) * self.lanes
 
     def exhaust(self) -> None:
         """Allow no further call, which ends a method as the end of its budget would."""

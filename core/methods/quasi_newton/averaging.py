@@ -1,7 +1,8 @@
 """Stochastic approximation, to go below the noise, where no single comparison of costs can be trusted.
 
 Each direction has a scalar Kalman filter for the distance to the minimum. Slopes come from the five-point
-stencil, which cancels the cubic term and so may be long.
+stencil, which cancels the cubic term and so may be long. That term is shrunk towards 0 as James and Stein
+(1961) would, since a straight line's slope is three times as precise.
 """
 
 import math
@@ -15,6 +16,11 @@ from core.model.arrays import Array
 _STENCIL = np.array([[1.0], [-1.0], [2.0], [-2.0]])
 _TAYLOR_TERMS = np.linalg.inv(_STENCIL ** np.arange(1, 5))  # from its rises to the terms in h, h², h³, h⁴
 _SLOPE_VARIANCE = float(_TAYLOR_TERMS[0] @ _TAYLOR_TERMS[0])
+_CUBIC_VARIANCE = float(_TAYLOR_TERMS[2] @ _TAYLOR_TERMS[2])
+# Of the slope of a straight line through the stencil: its variance, and its multiple of the cubic term.
+_LINE_VARIANCE = float(1 / (_STENCIL**2).sum())
+_CUBIC_IN_SLOPE = float((_STENCIL**4).sum()) * _LINE_VARIANCE
+_CUBIC_DOUBT = 2  # times the square that chance gives: a smaller cubic term is taken to be 0
 
 NEGLIGIBLE = 1e-9  # of the decrease so far: a gain that is not worth any calls
 _ROUNDS = 12  # the error falls only as their square root
@@ -33,6 +39,7 @@ def average_slopes(state: SearchState, reserve: int = 0) -> float:
     longest = np.minimum(1 / state.model.lengths(state.size), math.sqrt(_MAX_SIGNAL * noise))
     lengths = np.minimum(math.sqrt(SIGNAL_TO_NOISE * noise), longest)
     variances, total = np.full(state.n, math.inf), np.zeros(state.n)
+    cubics = np.zeros(state.n)  # summed over the rounds, in deviations
     for count in range(_ROUNDS):
         room = longest
         if state.variables.bounded:
@@ -43,7 +50,12 @@ def average_slopes(state: SearchState, reserve: int = 0) -> float:
         h = np.minimum(lengths, room)[chosen]
         linear, quadratic, cubic, quartic = _TAYLOR_TERMS @ rises_at(state, _STENCIL * h, chosen)
         usable = np.isfinite(linear)
-        slopes, error = np.where(usable, linear / h, 0.0), _SLOPE_VARIANCE * noise * (noise / (h * h))
+        cubics[chosen] += np.where(usable, cubic / noise, 0.0)
+        # The cubic term costs most of a slope's precision, so it counts only as far as it stands out.
+        chance = _CUBIC_DOUBT * _CUBIC_VARIANCE * (count + 1)
+        share = 1 - chance / np.maximum(cubics[chosen] ** 2, chance)
+        slopes = np.where(usable, (linear + (1 - share) * _CUBIC_IN_SLOPE * cubic) / h, 0.0)
+        error = (_LINE_VARIANCE + share * (_SLOPE_VARIANCE - _LINE_VARIANCE)) * noise * (noise / (h * h))
         # A slope beyond two deviations shows that the filter's variance was too small.
         prior = np.maximum(variances[chosen], slopes * slopes / 4 - error)
         gains = 1 / (1 + error / prior)

@@ -33,6 +33,9 @@ class FactoredBFGS:
         self.directions = directions
         self.ones = _ones(len(directions))
 
+    def copy(self) -> "FactoredBFGS":
+        return FactoredBFGS(self.directions.copy())
+
     def rows(self, chosen: Chosen) -> Array:
         return self.directions[chosen]
 

@@ -74,7 +74,7 @@ class _InnerLoop:
             noise = state.noise
             # Noise can be overrated at no loss while it is far below a step's gain.
             harmless = noise < _WORTH_MEASURING * predicted * t and abs(state.cost) < abs(before)
-            if not (harmless or estimator.model.covers(state.cost)):
+            if not (estimator.model.covers(state.cost) or (harmless and not estimator.model.is_rounding)):
                 state.measure_noise()
             cost = state.cost
             if cost < lowest or (not self.age and state.growth > _UNBOUNDED_GROWTH):

@@ -51,10 +51,12 @@ def line_search(state: SearchState, step: Array, slope: float) -> tuple[float, f
 
     # Go to the minimum of the parabola through f0, the slope and ft.
     longest = _LONGEST_STEP / length
-    for _ in range(min(_INTERPOLATIONS, state.evaluator.left)):
+    for _ in range(_INTERPOLATIONS):
         quadratic = ft - f0 - slope * t
         factor = min(-slope * t / (2 * quadratic) if quadratic > 0 else math.inf, _MAX_GROWTH, longest / t)
         if _NEAR_BELOW < factor < _NEAR_ABOVE or factor * t >= too_far or f0 - ft < noise:
+            break
+        if not state.evaluator.left:
             break
         further = x + (factor * t) * step
         if (cost := f(further)) >= ft:
@@ -67,8 +69,8 @@ def line_search(state: SearchState, step: Array, slope: float) -> tuple[float, f
     # As steep as at the start, yet higher further on: a kink, which the model learns only from a step across
     # it. So bisect towards Wolfe's condition, as do Lewis and Overton (2013), Math. Program. 141.
     if too_far < math.inf:
-        for _ in range(min(_BISECTIONS, state.evaluator.left)):
-            if ft > f0 + _WOLFE * slope * t or f0 - ft < _CLEAR * noise:
+        for _ in range(_BISECTIONS):
+            if ft > f0 + _WOLFE * slope * t or f0 - ft < _CLEAR * noise or not state.evaluator.left:
                 break
             middle = (t + too_far) / 2
             further = x + middle * step

@@ -50,6 +50,11 @@ class NoiseModel:
         self._power, self._range = 0.5, _FIRST_RANGE
         self._low = self._high = self._least = TINY
 
+    @property
+    def is_rounding(self) -> bool:
+        """Of a double. That is taken to fall with the cost, which underrates it where large terms cancel."""
+        return self._noise < _FULL_PRECISION * self._level
+
     def covers(self, cost: float) -> bool:
         return self._low <= abs(cost) <= self._high
 
@@ -81,7 +86,7 @@ class NoiseModel:
             freedom += weight
         self._level, self._noise, self._freedom = level, noise, freedom
         factor = self._range
-        if noise < _FULL_PRECISION * level:
+        if self.is_rounding:
             self._power, factor = 1.0, _ROUNDING_RANGE
         self._low, self._high = (level / factor if level > _NEAR_ZERO * noise else 0.0), level * factor
         self._least = self._low or level

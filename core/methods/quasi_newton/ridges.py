@@ -53,12 +53,20 @@ def curvature_jumps(state: SearchState) -> bool:
 def _cross_sections(state: SearchState) -> Iterator[Array]:
     """Along two lines at right angles, which reach well beyond the probes."""
     length = max(_BEYOND_PROBES * float((state.delta / state.size).max()), _SHORTEST)
-    yield _cross_section(state, length, slanted(state.n))
+    yield _local_section(state, length, slanted(state.n))
     if state.n > 1:
-        yield _cross_section(state, length, perpendiculars(slanted(state.n)).sum(axis=0))
+        yield _local_section(state, length, perpendiculars(slanted(state.n)).sum(axis=0))
 
 
-def _cross_section(state: SearchState, length: float, direction: Array) -> Array:
+def _local_section(state: SearchState, length: float, direction: Array) -> Array:
+    """On the longest line a smooth trough that levels off looks like a V, so a shorter one is preferred."""
+    rises = _cross_section(state, length, direction)
+    if length >= _LONGEST and _is_v_shaped(state, rises) and rises[2:].sum() > _CLEAR_RISE * state.margin:
+        return _cross_section(state, _NEAR * _LONGEST, direction, may_grow=False)
+    return rises
+
+
+def _cross_section(state: SearchState, length: float, direction: Array, may_grow: bool = True) -> Array:
     """The rises far and near on both sides. The line grows from this length until it shows a shape."""
     while True:
         line = min(length, _LONGEST) * state.size * direction
@@ -66,7 +74,7 @@ def _cross_section(state: SearchState, length: float, direction: Array) -> Array
         if not line.any():
             return np.zeros(4)
         rises = state.objective.values(state.x + np.outer([1, -1, _NEAR, -_NEAR], line)) - state.cost
-        if length >= _LONGEST or not abs(rises[:2].sum()) < _CLEAR_RISE * state.margin:
+        if not may_grow or length >= _LONGEST or not abs(rises[:2].sum()) < _CLEAR_RISE * state.margin:
             return rises
         length *= _LINE_GROWTH
 

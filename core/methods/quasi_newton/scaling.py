@@ -21,7 +21,8 @@ from core.methods.quasi_newton.state import VISIBLE, SearchState
 USUAL_INTERVAL = 1e4  # finest spacings: for doubles, the ε^(1/4) that suits a second difference
 _LONGEST_FIRST, _SHORTEST = 0.1, 1e-13  # of a variable's size: still local, and still above its rounding
 _ROUNDS = 10  # enough to cross the 20 orders of magnitude between a tiny start and 1
-_TOO_LONG, _TOO_SHORT = 30, 3  # times the ideal interval; a nearer one is not worth another round's calls
+_TOO_LONG, _TOO_SHORT = 5, 3  # times the ideal interval; a nearer one is not worth another round's calls
+_GENTLE, _FAR_TOO_LONG = 0.01, 30  # a second difference under this share of the cost allows a longer one
 _MAX_SHRINK = 30  # in a round, since a long interval may have left the quadratic region
 _BLIND_GROWTH = 5  # of an interval that shows no change at all, beyond what the noise suggests
 _FAINT, _FAINT_GROWTH = 1.5, 3.5  # margins that noise may give a second difference; just over _TOO_SHORT
@@ -60,7 +61,8 @@ def _search_intervals(state: SearchState) -> Parabolas:
         first = np.abs(found.slopes) * h
         second = np.maximum(np.abs(found.curvatures) * h * h, noise / VISIBLE)
         ideal = h * np.sqrt(SIGNAL_TO_NOISE * noise / second)
-        long = (ideal < h / _TOO_LONG) & ((h > usual) | ((second > large) & (h > _SHORTEST)))
+        too_long = np.where(second < _GENTLE * abs(state.cost), _FAR_TOO_LONG, _TOO_LONG)
+        long = (ideal < h / too_long) & ((h > usual) | ((second > large) & (h > _SHORTEST)))
         ideal *= np.where(first + second < 2 * state.margin, _BLIND_GROWTH, 1)
         faint = second < _FAINT * state.margin
         ideal[faint] = np.maximum(ideal, _FAINT_GROWTH * h)[faint]

@@ -4,12 +4,11 @@ A check returns None if it finds a lower point, from which BFGS goes on. Otherwi
 """
 
 import math
-from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
 
-from core.derivatives.noise import MANY_POINTS
+from core.derivatives.noise import FEW_POINTS, MANY_POINTS
 from core.methods.quasi_newton.averaging import NEGLIGIBLE, average_slopes
 from core.methods.quasi_newton.axis_scan import AxisScan, pattern_move, scan_axes
 from core.methods.quasi_newton.bfgs import BFGS, FactoredBFGS
@@ -65,7 +64,8 @@ class OuterLoop:
 
     def _round(self) -> Evidence | None:
         state = self.state
-        state.measure_noise(MANY_POINTS)
+        pooled = state.noise_estimator.random and not self._scan_is_stale()  # with the last round's, nearby
+        state.measure_noise(FEW_POINTS if pooled else MANY_POINTS)
         before, self.singular = state.iterate, self._is_singular()
         if self.scanned_from is None and self._scan_finds_lower():  # first, as it costs less than a Hessian
             return None
@@ -76,7 +76,8 @@ class OuterLoop:
         if hessian.shape == "kinked":
             return self._complete(search_nonsmooth(state))
         # A copy, since steps that gain nothing still update the model, with noise.
-        measured, definite = deepcopy(state.model), hessian.shape == "definite"
+        measured = state.model.copy() if isinstance(state.model, FactoredBFGS) else None
+        definite = hessian.shape == "definite"
         s, _ = state.model.newton_step(hessian.slopes, state.x, state.variables)
         if state.cost < before.cost or -hessian.slopes.dot(s) > max(_WORTH_A_STEP * state.noise, state.ftol):
             self.walls += run_bfgs(state, hessian.slopes)

@@ -26,7 +26,7 @@ _FIRST_RISE = 30  # deviations that the model expects of the first step, so that
 _GROWTH = 2  # of each step over the last; more would leave a curved valley too far behind
 _RISEN = 10  # deviations: chance gives up to 6 between two calls, and the corrections leave up to 3
 _ABRUPT, _BISECTIONS = 300, 16  # deviations: so sudden a rise may lie beyond a dip, or off a sharp bend
-_FIRST_BISECTIONS = 3  # until one step has been level, since at a sharp minimum none ever is
+_FEW_BISECTIONS = 3  # until the floor has been level for a wide stretch, as at a sharp minimum it never is
 _CORRECTIONS, _WORTH_ANOTHER = 4, 0.5  # after a step; another follows if the last left this share of the rise
 _OVERREACH = 3  # of probes, beyond where the model puts the floor, since it may overrate the curvature
 _FAINT, _LONGER = 0.1, 4  # a curvature that it has overrated by far, and the direction's growth then
@@ -117,7 +117,7 @@ def _walk(state: SearchState, step: Array, least_noise: float) -> _End:
     origin = last = lowest = state.iterate
     reach, size = furthest_reach(state) * state.size / _GROWTH, state.size
     bisections = 0
-    while bisections <= (_FIRST_BISECTIONS if last is origin else _BISECTIONS):
+    while bisections <= (_BISECTIONS if (abs(last.x - origin.x) > _WIDE * size).any() else _FEW_BISECTIONS):
         point = state.variables.clip(last.x + step)
         if (abs(point - origin.x) > reach).any():
             return _End(lowest, out_of_reach=True)

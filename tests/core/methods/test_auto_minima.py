@@ -179,3 +179,11 @@ def test_the_last_calls_confirm_a_flat_minimum_in_place_of_adding_digits(seed):
 
     found = gftui.minimize(powell, [3, -1, 0, 1], budget=500, seed=seed)
     assert found.success and found.fun < 1e-8
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_rounding_that_stays_as_the_cost_falls_is_measured_in_time(seed):
+    found = gftui.minimize(
+        lambda x: (((x - [0.25, -1.16]) ** 2).sum() + 79.48) - 79.48, [3.2, 1.7], seed=seed
+    )
+    assert found.success and found.nfev < 250

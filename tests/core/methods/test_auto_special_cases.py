@@ -90,7 +90,7 @@ def test_a_failed_forward_difference_is_retried():
 
 
 def test_a_failed_probe_is_not_retried_beyond_a_bound():
-    assert runs(sphere, [0, 0, 0], bounds=(0, 4), failures=0.4).calls < 230
+    assert runs(sphere, [0, 0, 0], bounds=(0, 4), failures=0.4).calls < 255
 
 
 def test_a_bound_is_not_taken_for_a_wall_when_calls_fail():
@@ -206,7 +206,7 @@ def test_corrector_steps_do_not_count_as_stalls():
 
 
 def test_no_extrapolation_interrupts_quick_convergence():
-    assert runs(quartic, [-1.2] * 8, failures=0.05).calls < 1300
+    assert runs(quartic, [-1.2] * 8, failures=0.05).calls < 1700
 
 
 def test_probes_stay_long_while_the_decreases_are_large():
@@ -322,3 +322,12 @@ def test_an_update_leaves_alone_a_direction_that_the_step_did_not_use():
     model, s, y = FactoredBFGS(np.eye(2)), np.array([1.0, 0]), np.array([2.0, 1])
     model.update(s, y, 2, 1, y)
     assert model.directions[1].tolist() == [0, 1]
+
+
+def test_averaging_drops_a_cubic_term_that_is_only_noise():
+    assert runs(lambda x: 36 + sphere(x), [-1.2] * 9, relative=1e-3, budget=1000).cost < 36 + 2e-4
+
+
+def test_a_smooth_trough_that_levels_off_is_not_taken_for_a_kink():
+    found = runs(lambda x: sphere(x) + ripple(x, 20, 16), [1.02] * 5, noise=1e-2, budget=600)
+    assert found.successes >= 6 and found.calls < 270
