@@ -12,9 +12,10 @@ except ImportError as error:
     ) from error
 
 if TYPE_CHECKING:
-    from gftui.api import Derivative, Minimum, derivative, explore, gradient, minimize, scipy_method
+    from gftui.api import Derivative, derivative, explore, gradient, minimize, scipy_method
     from gftui.fitting import FittedModel, FittedResiduals, fit, least_squares
     from gftui.matrices import DerivativeMatrix, GradientCheck, check_gradient, hessian, jacobian
+    from gftui.minimum import Minimum
 
 __all__ = [
     "Derivative",

@@ -9,12 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from core.analysis.fit_summary import FitSummary, summarise_residuals, summarise_result
-from core.evaluation import CallOptions
 from core.model.arrays import Array
 from core.model.errors import InputError
 from core.model.result import Result
 from core.solve import solve
-from gftui.api import File, Minimum, UserFunction, _experiment, _path, minimum_of, solved
+from gftui.arguments import (
+    File,
+    UserFunction,
+    call_options,
+    experiment_of,
+)
+from gftui.minimum import Minimum, minimum_of, solved
 from gftui.session.loading import load
 
 if TYPE_CHECKING:
@@ -143,8 +148,8 @@ def least_squares(
     >>> found.x.round(2).tolist(), found.standard_errors.round(2).tolist(), found.success
     ([8.07, 1.43], [0.11, 0.04], True)
     """
-    options = CallOptions(executor=executor, timeout=timeout, journal=_path(journal), resume=_path(resume))
-    with _experiment(residuals, x0, args, vectorized, None, options, settings, "residuals") as experiment:
+    options = call_options(executor, timeout, journal, resume)
+    with experiment_of(residuals, x0, args, vectorized, None, options, settings, "residuals") as experiment:
         result = solved(experiment, settings, callback)
     if (evidence := result.verdict.evidence) and evidence.local:
         return FittedResiduals(

@@ -19,7 +19,13 @@ from core.evaluation.outputs import Returns
 from core.model.arrays import Array
 from core.model.errors import FunctionError, InputError
 from core.model.experiment import Experiment
-from gftui.api import UserFunction, _calls_made, _experiment, _failures, _passing_on_warnings
+from gftui.arguments import (
+    UserFunction,
+    account,
+    experiment_of,
+    failure_fields,
+    passing_on_warnings,
+)
 from gftui.messages.gradient_check import explain_check
 
 if TYPE_CHECKING:
@@ -139,7 +145,7 @@ def check_gradient(
         given,
         found.value,
         found.error,
-        _calls_made(experiment),
+        account(experiment).spent,
         explain_check(components, given, found),
     )
 
@@ -157,15 +163,15 @@ def _at(
 ) -> Iterator[Experiment]:
     settings, options = {"bounds": bounds, "budget": budget}, CallOptions(executor=executor)
     with (
-        _experiment(f, x, args, vectorized, None, options, settings, returns) as experiment,
-        _passing_on_warnings(experiment),
+        experiment_of(f, x, args, vectorized, None, options, settings, returns) as experiment,
+        passing_on_warnings(experiment),
     ):
         yield experiment
 
 
 def _matrix(found: MeasuredMatrix, experiment: Experiment) -> DerivativeMatrix:
     fields = found.value, found.error, found.status, found.noise, experiment.problem.output_names
-    return DerivativeMatrix(*fields, _calls_made(experiment), **_failures(experiment))
+    return DerivativeMatrix(*fields, account(experiment).spent, **failure_fields(experiment))
 
 
 def _slopes(returned: Any, n: int) -> Array:
