@@ -13,7 +13,7 @@ from core.derivatives.hessian import hessian_from_values
 from core.methods.constrained.functions import Point
 from core.methods.constrained.intervals import linearise
 from core.methods.constrained.iteration import FIRST_RADIUS, Sqp
-from core.methods.constrained.state import TIGHT
+from core.methods.constrained.state import LOOSE, TIGHT
 from core.methods.quasi_newton.state import SIGNIFICANT, VISIBLE
 from core.model.arrays import Array, Mask
 
@@ -62,9 +62,11 @@ class OptimalityCheck:
         sqp.propose()
         if not self._is_smooth():
             return Outcome.DOUBT
-        if self._promises_gain():
+        proposal = sqp.propose()
+        # A gain that errors in the slopes could explain is left to the values to show.
+        if self._promises_gain() and proposal.gain > VISIBLE * proposal.doubt:
             return Outcome.GO_ON
-        if sqp.propose().solution.relaxed and not state.is_feasible(self.centre, TIGHT):
+        if proposal.solution.relaxed and not state.is_feasible(self.centre, TIGHT):
             return Outcome.DOUBT
         try:
             return self._second_order(self._tangents())
@@ -289,7 +291,11 @@ class OptimalityCheck:
             end, feasible = state.point, state.is_feasible(state.point)
             if feasible and end.cost < centre.cost - self.margin:
                 return Outcome.GO_ON
-            if feasible and end.cost < centre.cost + _RISE * max(self.margin, sqp.propose().gain):
+            explained = _RISE * (self.margin + state.variation * state.distance(end))
+            if end.cost < centre.cost - explained:  # not quite feasible, but lower than that accounts for
+                break
+            unfinished = min(sqp.propose().gain, LOOSE * state.variation)  # as errors in the slopes leave it
+            if feasible and end.cost < centre.cost + _RISE * max(self.margin, unfinished):
                 outcome = Outcome.MINIMUM
                 break
         state.jacobian, state.errors, state.curvatures, state.found, state.multipliers, sqp.bfgs = known

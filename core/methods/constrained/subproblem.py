@@ -17,6 +17,7 @@ _SINGULAR = 1e-14  # the square of the angle between two normals, below which th
 _NORMAL_SHARE = 0.8  # of the trust region, which leaves the rest for the cost (Byrd and Omojokun)
 _DAMPING, _LEAST_DAMPING = 1e-4, 1e-9  # of the normal step: times the violation, and at least
 _DISTINCT = 3  # errors by which a normal must differ from every combination of the others
+_VAGUE = 0.1  # the error of a normal that is too little known to be compared
 _DOUBT = 5  # errors of a normal, over the step: the leeway of a duplicate
 
 
@@ -123,7 +124,8 @@ def _without_duplicates(hessian: Array, gradient: Array, limits: Linearised) -> 
 
 def _duplicate(limits: Linearised, found: Solution, strict: Mask) -> int | None:
     """The least exact of some active constraints whose normals are dependent, within their errors."""
-    rows = np.flatnonzero(strict & (limits.equality | (found.multipliers != 0)) & (limits.errors > 0))
+    known = (limits.errors > 0) & (limits.errors < _VAGUE)
+    rows = np.flatnonzero(strict & known & (limits.equality | (found.multipliers != 0)))
     normals = limits.normals[rows][:, found.bound_multipliers == 0] / limits.errors[rows, None]
     if not normals.size:
         return None

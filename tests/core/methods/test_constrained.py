@@ -104,6 +104,25 @@ def test_no_false_claim_on_hard_constraints_that_are_called(case, spoil):
     assert not found.success or cost == pytest.approx(least, rel=1e-3, abs=1e-3)
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("case", ["twice", "twice, curved", "third order"])
+def test_noise_makes_no_vertex_of_a_repeated_constraint_and_no_slope_of_none(case, seed):
+    *problem, least = MINIMA[case]
+    found, cost = called(*problem, with_noise(seed), seed=seed)
+    assert found.success and cost == pytest.approx(least, rel=2e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_constraint_with_no_normal_gives_no_false_claim(seed):
+    found, cost = called(*HARD_MINIMA["squared equality"][:3], six_digits, seed=seed)
+    assert not found.success or cost == pytest.approx(2, rel=1e-3)
+
+
+def test_a_constraint_far_out_of_reach_takes_few_calls():
+    found, cost = called("x^2 + y^2", "x + y >= 2e4", "1,1", six_digits)
+    assert found.success and cost == pytest.approx(2e8, rel=1e-4) and found.nfev < 100
+
+
 def test_multipliers_are_the_slopes_of_the_least_cost():
     """x² + 2y² on x + y = b has the least cost 2b²/3, and z ≤ c adds (c − 5)²."""
     result = run("x^2 + 2y^2 + (z-5)^2", "x + y = 3; z <= 2; x <= 10", "0,0,0")
