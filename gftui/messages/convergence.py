@@ -18,10 +18,14 @@ def explain_reference(reference: Reference) -> str:
     return known if reference.error else f"exactly {number(reference.slope, 15)}"
 
 
-def explain_convergence(stencil: Stencil, rungs: Sequence[Rung]) -> str:
+def explain_orders(stencil: Stencil) -> str:
     powers = " and ".join(map(power_of_delta, stencil.error_powers(LEVELS)))
     columns = " and ".join(f"R{level + 1}" for level in range(LEVELS))
-    said = f"{stencil.name} has order {stencil.order}; Richardson's {columns} cancel {powers}."
+    return f"{stencil.name} has order {stencil.order}; Richardson's {columns} cancel {powers}."
+
+
+def explain_convergence(stencil: Stencil, rungs: Sequence[Rung]) -> str:
+    said = explain_orders(stencil)
     first = next((rung for rung in rungs if rung.limit in ("rounding", "noise")), None)
     if first is None:
         return said

@@ -24,8 +24,7 @@ _CONTOURS = {"braille": 6, "ascii": 3}  # the few dots of ASCII have room for fe
 _SAMPLES = {"solid": "━━", "dashed": "╍╍", "dotted": "··", "sparse": "··", "points": "·"}  # in a legend
 _FRACTIONS = Scale(0, 1, Axis(""))  # for what is already in fractions of the canvas
 _LEAST_LINE = 0.25  # of its cells, left between points: the eye follows a line with so many
-_LINE_TINT = 0.22  # of a line's ink, behind it and the points that lie on it
-_FEW_POINTS, _MANY_POINTS = 0.7, 2  # a column: fewer are drawn large, and more are a cloud
+_FEW_POINTS, _MANY_POINTS = 0.4, 2  # a column: fewer are drawn large, and more are a cloud
 _LABEL_SPOTS = 40  # places along a curve that its label tries
 _LABEL_WIDTH, _NARROW_LABEL_WIDTH = 5, 3  # the least, so that the canvas does not jump as labels change
 _NARROW, _SHORT = 42, 13  # columns and rows, below which a plot saves on its margins
@@ -175,8 +174,7 @@ class _Painter:
     def _show_points_through(self, plot: Plot, curves: list[tuple[Ink, geometry.Dots]]) -> None:
         """A cell has one ink, so a model would hide the data that it fits, or they it.
 
-        The points go on top. If they leave too little of the line, it goes on behind them as a tint;
-        without one, or in a cloud, they take turns.
+        The points go on top. If they leave too little of the line, the two take turns.
         """
         picture, look = self.picture, self.look
         below = [i for i, curve in enumerate(plot.curves[:-1]) if curve.stroke == "points"]
@@ -187,10 +185,7 @@ class _Painter:
         on_line = (picture.ink == model) & (picture.chars != BLANK)
         is_cloud = sum(self.x.holds(plot.curves[i].x).sum() for i in below) > _MANY_POINTS * picture.width
         if (on_line & ~on_top).sum() < _LEAST_LINE * on_line.sum():
-            if look.shades and not is_cloud:
-                picture.paper[on_line] = look.tinted(model, np.array([_LINE_TINT]))
-            else:
-                on_top &= ~on_line | (np.arange(picture.width) % (2 + is_cloud) == 0)
+            on_top &= ~on_line | (np.arange(picture.width) % (2 + is_cloud) == 0)
         np.copyto(picture.cells[:2], points.cells[:2], where=on_top)
 
     def _label(self, plot: Plot, dots: list[geometry.Dots], guides: list[tuple[Rows, Rows]]) -> Labeller:
@@ -240,7 +235,7 @@ class _Painter:
             labeller.legend.append([(keyed, curve.ink)])
 
     def _dots(self, curve: Curve) -> geometry.Dots:
-        x, y = self.x.fraction(curve.x), self.y.fraction(curve.y)
+        x, y = self.x.fraction(curve.x), self.y.fraction(curve.y if curve.outline is None else curve.outline)
         dots = geometry.dots(x, y, curve.stroke, *self.size, curve.is_path)
         few = (
             curve.stroke == "points" and not curve.is_path and len(dots.x) <= _FEW_POINTS * self.picture.width
@@ -309,7 +304,7 @@ def _contours(field: Field, x: Scale, y: Scale, columns: int, rows: int, look: L
     markers: Markers = "braille" if look.markers == "braille" else "ascii"  # blocks would hide the paths
     across, down = DOTS_PER_CELL[markers]
     values = geometry.resampled(field, x, y, columns * across, rows * down)
-    dots = geometry.contours(values, relief.levels_of(values, _CONTOURS[markers]))
+    dots = geometry.contours(values, relief.levels_of(values, _CONTOURS[markers], field.maximised))
     if markers == "braille":  # dotted, so that a path stands out where there is no colour
         dots = geometry.Dots(*(part[(dots.x + dots.y) % 2 == 0] for part in dots))
     return canvas.draw([(Ink.FAINT, dots)], columns, rows, markers)

@@ -22,7 +22,7 @@ from gftui.plot.geometry import resampled
 from gftui.plot.heat import heat_range
 from gftui.plot.palette import LIGHT
 from gftui.plot.scale import Scale, scales, with_floor
-from gftui.plot.sheet import SERIES, Field, Ink, Plot, Sheet, Table
+from gftui.plot.sheet import SERIES, Curve, Field, Ink, Mark, Plot, Sheet, Table
 from gftui.plot.table import shown
 
 _OKABE_ITO = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#8c7a00", "#d55e00", "#56b4e9")
@@ -32,9 +32,11 @@ _LINES = {"solid": "-", "dashed": "--", "dotted": ":", "sparse": ":", "points": 
 _SYMBOLS = {"◆": "D", "✚": "P"}
 _RELIEF = LinearSegmentedColormap.from_list("relief", np.array(LIGHT.relief) / 255)
 _WIDE = 1.3  # width over height, from which a figure is a slide
+_BESIDE_LEGEND = 0.85  # about the share of a panel's width that its legend leaves
 _MARGIN = 0.03  # of the height, so that the frame does not hide a level curve
 _FLOOR_GAP = 0.1  # of the height, that keeps a label clear of the floor's
 _ROW = 1.35, 2.2  # the least and the most height of a table's row, in sizes of its letters
+_RANK_ROOM = 0.03, 0.08  # of the width and the height, between the numbers on curves
 _TICK_INCHES = 0.7  # the room that a label needs along the x axis
 # An outline keeps a path clear of shades like its own ink.
 _HALO: list[AbstractPathEffect] = [withStroke(linewidth=2.1, foreground="#000000a0")]
@@ -92,6 +94,10 @@ def _placed(values: Array, scale: Scale) -> Array:
 
 def _draw(axes: Axes, plot: Plot) -> None:
     x, y = scales(plot)
+    if plot.square and plot.field and not plot.x.chosen:  # it fills a wide panel, as on the screen
+        shape = _BESIDE_LEGEND * axes.bbox.width / axes.bbox.height
+        stretch = min(shape * (y.high - y.low) / (x.high - x.low), np.ptp(x.fraction(plot.field.x)))
+        x = x.widened(max(stretch, 1))
     axes.set(title=plot.title, xlabel=plot.x.label, ylabel=plot.y.label, aspect=1 if plot.square else "auto")
     axes.set(xscale="log" if plot.x.log else "linear", yscale="log" if plot.y.log else "linear")
     margin = 0 if plot.field or plot.square or plot.y.chosen else _MARGIN
@@ -110,7 +116,8 @@ def _draw(axes: Axes, plot: Plot) -> None:
     legend: dict[str, Artist] = {}  # by hand, since matplotlib leaves out a label that begins with _
     for curve in plot.curves:
         colour, dots = _COLOURS[curve.ink], curve.stroke == "points"
-        [line] = axes.plot(curve.x, _placed(curve.y, y), color=colour, marker="." * dots, markersize=3)
+        heights = _placed(curve.y if curve.outline is None else curve.outline, y)
+        [line] = axes.plot(curve.x, heights, color=colour, marker="." * dots, markersize=3)
         # A broken line goes on top, where it shows even if it follows a solid one.
         line.set(linestyle=_LINES[curve.stroke], linewidth=1.3, zorder=2 if curve.stroke == "solid" else 2.5)
         line.set_path_effects(_HALO if plot.field and curve.ink in SERIES else [])
@@ -123,18 +130,23 @@ def _draw(axes: Axes, plot: Plot) -> None:
     for guide in plot.guides:
         across = axes.axvline if guide.axis == "x" else axes.axhline
         legend[guide.label] = across(guide.at, color=_COLOURS[guide.ink], linestyle="-.", linewidth=0.8)
+    ranks: list[Array] = []
     for mark in plot.marks:
         colour, height = _COLOURS[mark.ink], float(_placed(np.array(mark.y), y))
         if not (x.holds(mark.x) and y.holds(mark.y)):
             continue  # nor is it in the legend
-        if mark.symbol:
+        if mark.slides:  # its symbol tells its curve from the others without colour
+            [curve] = [curve for curve in plot.curves if curve.label == mark.label][-1:]
+            ranks.append(_clear_of(ranks, mark, curve, x, y))
+            disc = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "edgecolor": colour}
+            at = x.value(ranks[-1][0]), y.value(ranks[-1][1])
+            axes.text(*at, mark.symbol, fontsize=7, ha="center", va="center", bbox=disc, zorder=4)
+            legend[f"{mark.symbol} {mark.label}"] = legend.pop(mark.label)
+        elif mark.symbol:
             [spot] = axes.plot(mark.x, height, _SYMBOLS.get(mark.symbol, "o"), color=colour, ms=5, zorder=3)
             spot.set_clip_on(False)
             spot.set_markerfacecolor("none" if mark.symbol == "○" else colour)
             legend.setdefault(mark.label, spot)
-            if mark.slides:  # its symbol tells its curve from the others without colour
-                axes.annotate(mark.symbol, (mark.x, height), (3, 4), textcoords="offset points", fontsize=8)
-                legend[f"{mark.symbol} {mark.label}"] = legend.pop(mark.label)
         else:
             axes.annotate(
                 mark.label, (mark.x, height), (8, 0), textcoords="offset points", color=colour, fontsize=8
@@ -142,24 +154,30 @@ def _draw(axes: Axes, plot: Plot) -> None:
     if (field := plot.field) and field.diverged is not None and field.diverged.any():
         rows, columns = np.nonzero(field.diverged)
         [legend["diverged"]] = axes.plot(field.x[columns], field.y[rows], "x", color="#d55e00", ms=3)
-    _add_legend(axes, legend)
-
-
-def _add_legend(axes: Axes, legend: dict[str, Artist], left: float = 1) -> None:
     legend.pop("", None)
     if legend:
         axes.legend(
-            legend.values(), legend, loc="upper left", bbox_to_anchor=(left, 1), frameon=False, fontsize=8
+            legend.values(), legend, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8
         )
 
 
+def _clear_of(others: list[Array], mark: Mark, curve: Curve, x: Scale, y: Scale) -> Array:
+    """In fractions of the axes: the last point of the curve, up to the mark, that is near none of them."""
+    heights = curve.y if curve.outline is None else curve.outline
+    usable = (curve.x <= mark.x) & x.holds(curve.x) & y.holds(heights)
+    spots = np.array([x.fraction(curve.x[usable]), y.fraction(heights[usable])]).T[::-1]
+    for other in others:
+        spots = spots[(abs(spots - other) > _RANK_ROOM).any(axis=1)]
+    return np.asarray(spots[0] if len(spots) else [x.fraction(mark.x), y.fraction(mark.y)])
+
+
 def _middles(scale: Scale, count: int) -> Array:
-    return scale.low + (np.arange(count) + 0.5) / count * (scale.high - scale.low)
+    return np.array([scale.value((k + 0.5) / count) for k in range(count)])
 
 
 def _shade(axes: Axes, field: Field, x: Scale, y: Scale) -> None:
     values = np.ma.masked_invalid(resampled(field, x, y, _GRID, _GRID))
-    levels = relief.levels_of(values.data, relief.BANDS - 1)
+    levels = relief.levels_of(values.data, relief.BANDS - 1, field.maximised)
     if len(levels) > 1:
         grid, fills = (_middles(x, _GRID), _middles(y, _GRID)), _RELIEF(np.linspace(0, 1, len(levels) + 1))
         axes.contourf(*grid, values, levels, colors=fills, extend="both")
@@ -171,13 +189,15 @@ def _shade(axes: Axes, field: Field, x: Scale, y: Scale) -> None:
 
 
 def _draw_surface(flat: Axes, plot: Plot) -> None:
+    """In fractions of the window, since matplotlib has no log axes in three dimensions."""
     assert plot.field
     assert plot.camera
     (x, y), (turn, tilt) = scales(plot), plot.camera
     axes: Any = flat.figure.add_subplot(flat.get_subplotspec(), projection="3d", computed_zorder=False)
     flat.remove()
     ground = surface.terrain(plot.field, x, y)
-    grid = np.meshgrid(_middles(x, len(ground.heights)), _middles(y, len(ground.heights)))
+    middles = (np.arange(len(ground.heights)) + 0.5) / len(ground.heights)
+    grid = np.meshgrid(middles, middles)
     texels = np.arange(ground.heights.size).reshape(ground.heights.shape)
     fills = np.minimum(surface.lit_colours(ground, turn, texels, False, LIGHT) / 255, 1)
     if (ruled_out := forbidden(plot.field, x, y, *ground.heights.shape)) is not None:
@@ -196,16 +216,17 @@ def _draw_surface(flat: Axes, plot: Plot) -> None:
     )
     axes.view_init(elev=tilt, azim=-90 - turn)
     axes.set_box_aspect((1, 1, surface.TALLNESS / 2))
-    axes.set(
-        title=plot.title, xlabel=plot.x.label, ylabel=plot.y.label, xlim=x.span, ylim=y.span, zlim=(0, 1)
-    )
+    axes.set(title=plot.title, xlabel=plot.x.label, ylabel=plot.y.label)
+    for axis, scale in ((axes.xaxis, x), (axes.yaxis, y)):
+        ticks = scale.ticks(5)
+        axis.set_ticks([at for at, _ in ticks], [label for _, label in ticks])
+    axes.set(xlim=(0, 1), ylim=(0, 1), zlim=(0, 1))
     axes.set_zlabel("f" + ", log height" * ground.log)
     ends = np.fmin.reduce(ground.values, axis=None), np.fmax.reduce(ground.values, axis=None)
     axes.set_zticks([0, 1], [number(end, 2) for end in ends])
 
     def on_ground(across: Array, up: Array) -> tuple[Array, Array, Array]:
-        height = ground.extended.height(2 * across - 1, 2 * up - 1)
-        return x.low + across * (x.high - x.low), y.low + up * (y.high - y.low), height
+        return across, up, ground.extended.height(2 * across - 1, 2 * up - 1)
 
     legend: dict[str, Artist] = {}
     for curve in plot.curves:
@@ -220,9 +241,8 @@ def _draw_surface(flat: Axes, plot: Plot) -> None:
     for mark in plot.marks:
         at = on_ground(x.fraction(np.array([mark.x])), y.fraction(np.array([mark.y])))
         [legend[mark.label]] = axes.plot(*at, _SYMBOLS.get(mark.symbol, "o"), color=_COLOURS[mark.ink], ms=5)
-    axes.locator_params(nbins=4, axis="x")
-    axes.locator_params(nbins=4, axis="y")
-    _add_legend(axes, legend, left=1.2)  # clear of the height's label
+    legend.pop("", None)
+    axes.figure.legend(legend.values(), legend, loc="outside right center", frameon=False, fontsize=8)
 
 
 def _cells(axes: Axes, field: Field) -> None:

@@ -134,7 +134,9 @@ class Labeller:
     def _write_where_emptiest(self, entries: list[Words]) -> None:
         canvas = self.canvas
         width, height = (min(max(map(width_of, entries)), canvas.width), min(len(entries), canvas.height))
-        lefts, rows = np.meshgrid([canvas.width - width, 0], np.arange(canvas.height))
+        lefts, rows = np.meshgrid(
+            [canvas.width - width, 0, (canvas.width - width) // 2], np.arange(canvas.height)
+        )
         hidden = _sums(self.drawn, rows, lefts, lefts + width) + _HIDING * _sums(
             self._taken_so_far, rows, lefts, lefts + width
         )

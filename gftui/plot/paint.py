@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gftui.plot.abridging import SHORT_PANEL, abridged
 from gftui.plot.chart import MIN_HEIGHT, Area, paint_plot
 from gftui.plot.heat import heat_key
 from gftui.plot.labels import Named
@@ -14,6 +15,7 @@ from gftui.plot.picture import Picture, Words, width_of, wrapped
 from gftui.plot.scale import HeldAxes
 from gftui.plot.sheet import Ink, Sheet, Table
 from gftui.plot.table import narrow_lines, narrow_width, table_lines
+from gftui.plot.tiles import tiles
 
 _MOST_NOTE_LINES = 3
 _ROOMY_PLOT = 13  # rows: a table goes beside a plot that it would leave fewer
@@ -38,8 +40,10 @@ def paint(
 ) -> tuple[Picture, list[Area]]:
     """The picture, and where on it the plots are."""
     picture = Picture(width, height)
+    if height < SHORT_PANEL:
+        sheet = abridged(sheet)
     if not sheet.plots:
-        _notice(picture, sheet)
+        _notice(picture, sheet, look)
         return picture, []
     below = [heat_key(plot.field, look) for plot in sheet.plots if plot.field and not plot.field.continuous]
     note = wrapped([(look.glyphs(sheet.note), Ink.TEXT)], width - 2) if sheet.note else []
@@ -51,7 +55,11 @@ def paint(
     height -= len(below)
     _write(picture, 1, height, below)
     boxes = _boxes(len(sheet.plots), width, height)
-    if aside:
+    if aside and len(sheet.plots) == 2 and height < SHORT_PANEL:  # the first plot needs all the rows
+        left, rows = width - aside.width, len(aside.lines)
+        boxes = [(0, 0, left - 1, height), (left - 1, rows, aside.width + 1, height - rows)]
+        _write(picture, left, 0, aside.lines)
+    elif aside:
         top = height - aside.height
         boxes = [(0, 0, width, top)] * bool(top) + [(0, top, width - aside.width - 1, aside.height)]
         _write(picture, width - aside.width, top, aside.lines)
@@ -75,9 +83,11 @@ def _table_aside(sheet: Sheet, width: int, height: int) -> _Aside | None:
     if len(sheet.plots) == 1 and table.essential and height - len(table.rows) - 1 < _ROOMY_PLOT:
         across = narrow_width(table, int(_MOST_TABLE_SHARE * width))
         return _Aside(narrow_lines(table, across, height), across + 1, height) if across else None
-    if len(sheet.plots) == 2 and max(len(table.rows) + 1, MIN_HEIGHT) <= height // 2:
+    most = height - MIN_HEIGHT if height < SHORT_PANEL else height // 2
+    if len(sheet.plots) == 2 and max(len(table.rows) + 1, MIN_HEIGHT) <= most:
         lines = table_lines(table)
         across, down = max(map(width_of, lines)) + 1, max(len(lines), MIN_HEIGHT, int(_LOWER_SHARE * height))
+        across = max(across, _LEAST_PLOT_WIDTH) if height < SHORT_PANEL else across  # a plot goes under it
         return _Aside(lines, across, down) if width - across > _LEAST_PLOT_WIDTH else None
     return None
 
@@ -110,9 +120,16 @@ def _boxes(count: int, width: int, height: int) -> list[tuple[int, int, int, int
     return first + [(left, tops[i], width - left, tops[i + 1] - tops[i]) for i in range(count)]
 
 
-def _notice(picture: Picture, sheet: Sheet) -> None:
+def _notice(picture: Picture, sheet: Sheet, look: Look) -> None:
     """A sheet without plots, in the middle."""
     note = wrapped([(sheet.note, Ink.TEXT)], min(picture.width - 2, 100))
+    room = picture.width - 2, picture.height - len(note)
+    if sheet.table and sheet.table.shares and (grid := tiles(sheet.table, *room, look)):
+        gap = grid.height < room[1]
+        top = (room[1] - grid.height - gap) // 2
+        picture.part((picture.width - grid.width) // 2, top, grid.width, grid.height).cells[...] = grid.cells
+        _write(picture, (picture.width - max(map(width_of, note))) // 2, top + grid.height + gap, note)
+        return
     lines = _text(sheet.table, note, len(note), picture.width - 2, picture.height)
     if sheet.table and note and len(lines) < picture.height:
         lines.insert(-len(note), [])

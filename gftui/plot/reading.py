@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from rich.text import Text
 
 from core.model.notation import number
 from gftui.plot.chart import Area
@@ -41,7 +42,10 @@ def values_read(area: Area, reading: Reading) -> Words:
         nearest = np.nanargmin(abs(along - at))
         x = curve.x[nearest] if x is None else x
         elsewhere = f" at {number(curve.x[nearest], 4)}" * bool(curve.x[nearest] != x)
-        words.append((f" {curve.label} {number(curve.y[nearest], 4)}{elsewhere} ", curve.ink))
+        value = f" {number(curve.y[nearest], 4)}{elsewhere} "
+        label = Text(f" {curve.label}")
+        label.truncate(max(area.width - len(value), 2), overflow="ellipsis")  # the value matters more
+        words.append((label.plain + value, curve.ink))
     return [(f" {plot.x.label} {number(reading.x if x is None else x, 6)} ", Ink.STRONG), *words]
 
 
@@ -62,4 +66,6 @@ def paint_reading(picture: Picture, area: Area, reading: Reading, look: Look) ->
     for text, ink in values_read(area, reading):
         if column and column + width_of([(text, ink)]) > area.width:
             column, row = 0, row + 1
+            labels = top.chars[row : row + 1]  # what was left of one would run on from a value
+            labels[labels < ord("─")] = BLANK
         column = top.write(column, row, text, ink)

@@ -21,8 +21,10 @@ _KEY_CELLS = 6
 _AREA_POWER = 1.8  # area grows as radius²; a little less, since the window cuts off the outer rings
 
 
-def levels_of(values: Array, count: int) -> Array:
-    """They lie at about equal steps of radius round a round minimum, whatever the function's scale."""
+def levels_of(values: Array, count: int, maximised: bool) -> Array:
+    """They lie at about equal steps of radius round a round optimum, whatever the function's scale."""
+    if maximised:
+        return -levels_of(-values, count, False)[::-1]
     known = np.sort(values[np.isfinite(values)])  # np.quantile would import numpy.ma, and delay the picture
     shares = np.linspace(0, 1, count + 2)[1:-1] ** _AREA_POWER
     return np.array(sorted({*known[(shares * len(known)).astype(np.intp)]})) if known.size else known
@@ -77,13 +79,13 @@ def backdrop(samples: Array, covered: Array, look: Look, key: Words) -> Backdrop
     return Backdrop(look.codes(upper), look.codes(lower), look.codes(whole), look.codes(faded), key)
 
 
-def shade_key(values: Array, look: Look, remark: str = "") -> Words:
+def shade_key(values: Array, maximised: bool, look: Look, remark: str = "") -> Words:
     known = values[np.isfinite(values)]
     if not known.size:
         return []
     ramp = look.codes(colours(look.palette.relief, np.linspace(0, 1, _KEY_CELLS))).tolist()
-    # The lowest point itself is as a rule between the samples.
-    low, high = f"f ≤{number(known.min(), 2)} ", f" {number(known.max(), 2)}{remark}"
+    below, above = ("= ", "≥") if maximised else ("≤", "")  # the optimum is as a rule between the samples
+    low, high = f"f {below}{number(known.min(), 2)} ", f" {above}{number(known.max(), 2)}{remark}"
     return [(low, Ink.MUTED), *(("■", code) for code in ramp), (high, Ink.MUTED)]
 
 
@@ -91,6 +93,7 @@ def shade_key(values: Array, look: Look, remark: str = "") -> Words:
 def shaded(field: Field, x: Scale, y: Scale, columns: int, rows: int, look: Look) -> Backdrop:
     """The field from above, in bands whose edges are its contours."""
     values = resampled(field, x, y, OVERSAMPLING * columns, 2 * OVERSAMPLING * rows)[::-1]
-    levels = levels_of(values, BANDS - 1)
+    levels = levels_of(values, BANDS - 1, field.maximised)
     heights = np.searchsorted(levels, values) / max(len(levels), 1)
-    return backdrop(colours(look.palette.relief, heights), np.isfinite(values), look, shade_key(values, look))
+    key = shade_key(values, field.maximised, look)
+    return backdrop(colours(look.palette.relief, heights), np.isfinite(values), look, key)

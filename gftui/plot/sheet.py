@@ -1,7 +1,7 @@
 """What a view says to draw, in the data's own units. Any value may be NaN or infinite."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
@@ -56,6 +56,7 @@ class Curve:
     band: tuple[Array, Array] | None = None
     labelled: bool = True
     is_path: bool = False  # it goes where it will, so no point may be left out or moved
+    outline: Array | None = None  # drawn in place of y, whose bounces would hide the other curves
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,7 @@ class Field:
     continuous: bool = False
     diverged: Mask | None = None
     slack: Array | None = None  # below 0 where constraints forbid the point
+    maximised: bool = False  # its top is what matters, so that gets the finest bands
 
 
 class Camera(NamedTuple):
@@ -112,6 +114,7 @@ class Plot:
     field: Field | None = None
     square: bool = False  # a unit is as long on one axis as on the other
     camera: Camera | None = None  # from which the field is seen as a surface
+    optional: bool = False  # a short panel leaves it out
 
 
 @dataclass(frozen=True)
@@ -123,6 +126,9 @@ class Table:
     inks: tuple[Ink, ...] = ()
     symbols: tuple[str, ...] = ()  # by which a plot on the screen shows the rows
     essential: tuple[int, ...] = ()  # the columns that it keeps beside a plot, where there is no room below
+    ladder: bool = False  # if rows must be left out, those that are kept are spread from first to last
+    # Of a matrix, whose other columns are pairs of an entry and its error: the entries, scaled into −1 to 1.
+    shares: tuple[tuple[float, ...], ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,3 +141,5 @@ class Sheet:
     hint: str = ""  # on keys and the mouse, so only for the explorer
     title: str | None = None  # of a figure, in place of the experiment's headline
     inches: tuple[float, float] | None = None  # a figure's width and height
+    # For a short panel: titles, headings, names and parts of the note, each with what stands for it.
+    shorter: Mapping[str, str] = field(default_factory=dict)

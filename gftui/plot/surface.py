@@ -23,6 +23,7 @@ _FLAT, _MEDIAN_HEIGHT = 0.15, 0.42  # a median height below the first is raised 
 _LEAST_WIDTH = 2.9  # of the canvas: the window's diagonal and a margin, so that it fits at any turn
 _HEADROOM = 0.03  # above the highest point, which is sought on a coarse grid
 _MOST_STRETCH = 1.7  # sideways, to use a wide panel
+_LEAST_COLUMNS = 56  # that it spreads over in a short panel, or its labels would cover it
 _LIGHT = np.array([-0.66, -0.25, 0.71])  # from the left, the front and above
 _AMBIENT, _DIFFUSE, _UNDERSIDE = 0.62, 0.56, 0.6  # brightness: in shadow, added by the light, from below
 _LOWEST_SHADE = 0.12  # of the ramp, whose end is too like the paper
@@ -44,6 +45,7 @@ class Terrain:
     heights: Array  # from 0 to 1, with a row for each y
     normals: Array
     log: bool
+    maximised: bool
 
     def texel(self, u: Array, v: Array) -> Rows:
         column, row = (_index((w + 1) / 2, _TEXELS) for w in (u, v))
@@ -70,6 +72,8 @@ def terrain(field: Field, x: Scale, y: Scale) -> Terrain:
     values[~np.isfinite(values)] = np.nan
     low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
     heights = (values / 2 - low / 2) / (high / 2 - low / 2 or 1)
+    if field.maximised:  # the logarithm is then of the depth below the top
+        heights = 1 - heights
     few = heights[::8, ::8]
     few = np.sort(few[few > 0])
     median = few[len(few) // 2] if len(few) else 1.0
@@ -77,9 +81,11 @@ def terrain(field: Field, x: Scale, y: Scale) -> Terrain:
         gains = np.geomspace(1, 1e300, 1000)
         gain = gains[np.argmax(np.log1p(gains * median) / np.log1p(gains) >= _MEDIAN_HEIGHT)]
         heights = np.log1p(gain * heights) / np.log1p(gain)
+    if field.maximised:
+        heights = 1 - heights
     along_v, along_u = np.nan_to_num(np.gradient(TALLNESS * heights.astype(np.float32), 2 / _TEXELS))
     normals = np.array([-along_u, -along_v, np.ones_like(along_u)]) / np.sqrt(1 + along_u**2 + along_v**2)
-    return Terrain(values, heights, normals.reshape(3, -1), log)
+    return Terrain(values, heights, normals.reshape(3, -1), log, field.maximised)
 
 
 class Scene:
@@ -95,7 +101,8 @@ class Scene:
         reach = abs(self.cos) + abs(self.sin)
         self.bottom, top = float(self._rise(-reach, 0.0)), float(rises.max()) + _HEADROOM
         self.tall = top - self.bottom
-        self.wide = max(_LEAST_WIDTH, self.tall * columns / (2 * rows) / _MOST_STRETCH)
+        stretched = self.tall * columns / (2 * rows) / _MOST_STRETCH
+        self.wide = max(_LEAST_WIDTH, min(stretched, _LEAST_WIDTH * columns / _LEAST_COLUMNS))
         if (spare := self.wide * 2 * rows / columns - self.tall) > 0:
             self.bottom, self.tall = self.bottom - spare / 2, self.tall + spare
         self._trace(relief.OVERSAMPLING * columns, 2 * relief.OVERSAMPLING * rows, reach)
@@ -159,7 +166,7 @@ def lit_colours(ground: Terrain, turn: float, texels: Rows, below: Mask | bool, 
 def lit(scene: Scene, look: Look) -> relief.Backdrop:
     ground = scene.ground
     samples = lit_colours(ground, scene.turn, scene.texels.T[::-1], scene.below.T[::-1], look.palette)
-    key = relief.shade_key(ground.values[::3, ::3], look, ", log height" * ground.log)
+    key = relief.shade_key(ground.values[::3, ::3], ground.maximised, look, ", log height" * ground.log)
     return relief.backdrop(samples, scene.covered.T[::-1], look, key)
 
 

@@ -33,6 +33,10 @@ def shown(value: Value, digits: int = 5) -> str:
     return "–" if value is None else f"{value:,}" if isinstance(value, int) else number(value, digits)
 
 
+def sign_ink(share: float) -> Ink:
+    return Ink.SECOND if share > 0 else Ink.MAIN if share < 0 else Ink.MUTED
+
+
 def table_lines(
     table: Table, digits: int = 5, width: int | None = None, height: int | None = None
 ) -> list[Words]:
@@ -53,6 +57,9 @@ def table_lines(
         words: list[tuple[str, int]] = []
         for i, (value, text) in enumerate(zip(values[:count], row, strict=False)):
             gap, own = " " * (widths[i] - width_of([(text, 0)])), Ink.TEXT if lines and i else ink
+            if table.shares and lines and i:
+                doubt = Ink.WARNING if isinstance(value, str) else Ink.MUTED
+                own = sign_ink(table.shares[len(lines) - 1][i // 2]) if i % 2 else doubt
             left = is_text[i] or compared[i]
             words += [("  " * bool(i) + gap * (not left), own), *_inked(value, text, own), (gap * left, own)]
         while len(words) > 1 and not words[-1][0].strip():
@@ -82,9 +89,13 @@ def _columns_within(widths: list[int], is_text: list[bool], width: int) -> int:
 
 
 def _shortened(table: Table, lines: list[Words], height: int) -> list[Words]:
-    """The first rows and the user's own, and then the names of the others."""
+    """The user's own row and the first, or some from all along a ladder. Then the names of the others."""
     own = [i for i, ink in enumerate(table.inks) if ink == Ink.MAIN]
-    kept = sorted(list(dict.fromkeys([*own, *range(len(table.rows))]))[: max(height - 2, 0)])
+    others = [i for i in range(len(table.rows)) if i not in own]
+    count = max(height - 2 - len(own), 0)
+    if table.ladder and count > 1:
+        others = [others[round(k * (len(others) - 1) / (count - 1))] for k in range(count)]
+    kept = sorted([*own, *others][: max(height - 2, 0)])
     names = [shown(row[0]) for i, row in enumerate(table.rows) if i not in kept]
     rest = [(f"… {len(names)} more: {', '.join(names)}", Ink.MUTED)]
     return [lines[0], *(lines[i + 1] for i in kept), rest][: max(height, 0)]
@@ -106,7 +117,7 @@ def narrow_lines(table: Table, width: int, height: int) -> list[Words]:
         rest = "".join(f" {cell}".rjust(_NARROW_COLUMN) for cell in cells)
         return [(name, ink), (rest.rjust(width - width_of([(name, 0)])), cells_ink)]
 
-    titles = [textwrap.wrap(table.columns[i], _NARROW_COLUMN - 1, break_long_words=False) for i in kept]
+    titles = [textwrap.wrap(table.columns[i], _NARROW_COLUMN, break_long_words=False) for i in kept]
     last, *above = zip_longest(*(title[::-1] for title in titles), fillvalue="")
     rows = [
         line(name, ink, [_brief(row[i]) for i in kept], Ink.TEXT)
@@ -144,8 +155,9 @@ def _brief(value: Value) -> str:
 def _in_words(table: Table, column: int) -> Words:
     """Such as 'status  1–6: converged, 7: stalled'. A line does not break after a colon."""
     parts = []
-    for value, rows in groupby(zip(table.symbols, table.rows, strict=True), lambda pair: pair[1][column]):
+    texts = [row[column] is not None and _brief(row[column]) for row in table.rows]
+    for text, rows in groupby(zip(table.symbols, texts, strict=True), lambda pair: pair[1]):
         first, *others = (symbol for symbol, _ in rows)
-        if value is not None:
-            parts.append(f"{'–'.join([first, *others[-1:]])}:\N{NO-BREAK SPACE}{_brief(value)}")
+        if text:
+            parts.append(f"{'–'.join([first, *others[-1:]])}:\N{NO-BREAK SPACE}{text}")
     return [(f"{table.columns[column]}  ", Ink.MUTED), (", ".join(parts) or shown(None), Ink.TEXT)]

@@ -18,6 +18,7 @@ from gftui.session.settings import DATA_SETTINGS, changed_values, typed
 from gftui.session.view_state import ViewState, same_function
 
 _LONGEST_NAME = 24  # of a function in a label
+_AS_GOOD_AS_ZERO = 1e-12  # of a variable's start: a search for a minimum at 0 ends within this
 
 
 class Trace(NamedTuple):
@@ -171,4 +172,5 @@ def left_out(experiment: Experiment) -> str:
 def held_fixed(experiment: Experiment, through: Array, *coordinates: int) -> str:
     """A sentence on the variables that a slice leaves out."""
     names = [name for i, name in enumerate(experiment.problem.names) if i not in coordinates]
-    return f" Slice at {point(names, np.delete(through, coordinates), 3, 3)}." if names else ""
+    values = np.where(abs(through) < _AS_GOOD_AS_ZERO * abs(experiment.x0), 0, through)
+    return f" Slice at {point(names, np.delete(values, coordinates), 3, 3)}." if names else ""

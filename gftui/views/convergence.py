@@ -4,9 +4,10 @@ import math
 
 from core.analysis.convergence import LEVELS, Reference, Rung, convergence, decades, references
 from core.derivatives import gradient_calls
+from core.model.notation import number
 from gftui.jobs.job import Job, JobRunner
 from gftui.jobs.shared import function_key
-from gftui.messages.convergence import explain_convergence, explain_reference
+from gftui.messages.convergence import explain_convergence, explain_orders, explain_reference
 from gftui.plot.sheet import Ink, Sheet, Table, Value
 from gftui.plot.table import Precise
 from gftui.session.view_state import ViewState
@@ -52,8 +53,10 @@ def draw(state: ViewState, runner: JobRunner) -> Sheet:
     i = state.coordinates[0]
     (rungs, reference), (estimator, delta) = ladder(state, runner), difference(state, runner, i)
     inks = tuple(Ink.MAIN if math.isclose(rung.delta, delta, rel_tol=1e-5) else Ink.TEXT for rung in rungs)
-    along = f"The slope along {state.experiment.problem.names[i]}"
-    note = f"{along} is {explain_reference(reference)}. {explain_convergence(estimator.stencil, rungs)}"
+    name, orders = state.experiment.problem.names[i], explain_orders(estimator.stencil)
+    slope = f"The slope along {name} is {explain_reference(reference)}."
+    note = f"{slope} {explain_convergence(estimator.stencil, rungs)}"
+    shorter = {slope: f"∂f/∂{name} = {number(reference.slope, 9)}.", f" {orders}": ""}
     hint = "c takes the next variable." if state.experiment.problem.n > 1 else "d and D move the ladder."
     rows = tuple(row(rung, reference, mark_digits=True) for rung in rungs)
-    return Sheet((), note, Table(COLUMNS, rows, inks), hint)
+    return Sheet((), note, Table(COLUMNS, rows, inks, ladder=True), hint, shorter=shorter)

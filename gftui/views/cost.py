@@ -14,7 +14,7 @@ from gftui.plot.sheet import Axis, Curve, Guide, Ink, Plot, Sheet
 from gftui.session.view_state import ViewState, same_function
 from gftui.views.common import Trace, traces
 
-_ROUNDING = 1e-15
+ROUNDING = 1e-15
 _DECADES = 20  # the most that the axis shows
 _NOISY_DECADES = 3  # under noise the axis grows by so many at a time, from twice as many
 
@@ -57,7 +57,7 @@ def cost_axis(curves: list[Curve], floor: float | None, label: str, hold: Hashab
     if not (top > 0 and (floor is not None or 0 <= 30 * low < top)):
         fall = top - low or abs(top) or 1.0
         return Axis(label, span=(low - 0.04 * fall, min(high, top + fall) + 0.04 * fall), hold=hold)
-    low = max(float(values[values > 0].min()), top * 10.0**-decades, _ROUNDING * abs(floor or 0), 1e-300)
+    low = max(float(values[values > 0].min()), top * 10.0**-decades, ROUNDING * abs(floor or 0), 1e-300)
     bottom, roof = np.floor(np.log10(min(low, top / 3))), np.log10(min(high, 100 * top)) + 0.1
     return Axis(label, log=True, span=(10.0**bottom, 10.0 ** min(roof, 300)), floored=True, hold=hold)
 
@@ -83,6 +83,7 @@ def upright(plot: Plot, state: ViewState) -> Plot:
         return plot
     span = None if plot.y.log or not plot.y.span else (-plot.y.span[1], -plot.y.span[0])
     curves = [replace(c, y=-c.y, band=c.band and (-c.band[1], -c.band[0])) for c in plot.curves]
+    curves = [c if c.outline is None else replace(c, outline=-c.outline) for c in curves]
     marks = [replace(mark, y=-mark.y) for mark in plot.marks]
     return replace(plot, y=Axis(label, span=span, hold=plot.y.hold), curves=curves, marks=marks)
 

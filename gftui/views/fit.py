@@ -26,6 +26,7 @@ from gftui.views.common import focus, pins
 
 _ERROR_DIGITS = 3
 _ZERO = Guide("", "y", 0, Ink.FAINT)
+_SHORTER = {"parameter": "", "standard error": "±"}
 _NEEDS_RESIDUALS = (
     'This view needs a model and data, as in gftui "y ~ a*exp(-b*x)" --data FILE, or residuals from code.'
 )
@@ -48,7 +49,7 @@ def _fitted(fit: Fit, parameters: Array, summary: FitSummary, span: Span | None)
     above = Plot(f"{fit.response} by {name}", Axis(name), Axis(fit.response), (data, model))
     below = Plot("residuals", Axis(name), Axis("data − model"), (residuals,), guides=(_ZERO,))
     note = f"{counted(summary.rows, 'row')}: {quality(summary)}."
-    return Sheet((above, below), note, parameter_table(fit.parameters, parameters, summary))
+    return Sheet((above, below), note, parameter_table(fit.parameters, parameters, summary), shorter=_SHORTER)
 
 
 def parameter_table(names: tuple[str, ...], parameters: Array, summary: Uncertainty) -> Table:

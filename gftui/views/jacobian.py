@@ -27,7 +27,8 @@ def _measured(state: ViewState, runner: JobRunner) -> JacobianReport:
 def draw(state: ViewState, runner: JobRunner) -> Sheet:
     found = _measured(state, runner)
     what = "The Jacobian" if state.experiment.problem.outputs else "The gradient"
-    return matrix_sheet(state, found.matrix, "slope of", found.rows, f"{what} at {focus(state, runner)[1]}")
+    note = f"{what} at {focus(state, runner)[1]}"
+    return matrix_sheet(state, found.matrix, "slope of", found.rows, note, by_row=True)
 
 
 def verdict(state: ViewState, runner: JobRunner) -> tuple[str, Message]:

@@ -34,6 +34,7 @@ _GROWTH = (
 )  # of a side of the window. A path that goes farther would shrink the rest to a dot
 _LOPSIDED = 3  # a bowl's opposite sides are within this factor in height
 _NUDGES = 40  # across the window
+SHORTER_NAMES = {"lowest found": "lowest", "highest found": "highest"}
 
 
 def lowest_point(state: ViewState, runner: JobRunner) -> Array | None:
@@ -133,7 +134,8 @@ def _field_job(state: ViewState, through: Array, spans: tuple[Span, Span], wide:
             values = jobs.slice_costs(
                 keeper.experiment, through, coordinates, points, lambda _: progress(lambda: fields[-1])
             )
-            field = Field("cost", x, y, values.reshape(len(y), len(x)), continuous=True)
+            values, maximised = values.reshape(len(y), len(x)), experiment.problem.maximize
+            field = Field("cost", x, y, values, continuous=True, maximised=maximised)
             fields.append(keeper.added_to(field, points))
         return fields[-1]
 
@@ -228,7 +230,7 @@ def draw(state: ViewState, runner: JobRunner) -> Sheet:
     hint = "Click, or use the arrows, to move the start." + " c changes the slice." * (
         state.experiment.problem.n > 2
     )
-    return Sheet((plot,), cut.strip(), hint=hint)
+    return Sheet((plot,), cut.strip(), hint=hint, shorter=SHORTER_NAMES)
 
 
 def click(state: ViewState, runner: JobRunner, x: float, y: float) -> ViewState:

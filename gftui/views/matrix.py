@@ -2,6 +2,9 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
 
 from core.derivatives.jacobian import MeasuredMatrix
 from core.model.errors import InputError
@@ -53,10 +56,15 @@ def variable_names(state: ViewState) -> tuple[str, ...]:
 
 
 def matrix_sheet(
-    state: ViewState, found: MeasuredMatrix, corner: str, rows: Sequence[str], note: str
+    state: ViewState, found: MeasuredMatrix, corner: str, rows: Sequence[str], note: str, by_row: bool = False
 ) -> Sheet:
+    """Entries are shaded against the largest: in their row, if the rows have units of their own."""
     names = state.experiment.problem.names
     table = matrix_table(found, corner, rows, names, _SCREEN_DIGITS, state.coordinates[0])
+    trusted = np.roll(found.status == "ok", -state.coordinates[0], axis=1)
+    entries = np.where(trusted, np.array([row[1::2] for row in table.rows], float), 0)
+    largest = abs(entries).max(axis=1 if by_row else None, keepdims=True)
+    table = replace(table, shares=tuple(map(tuple, entries / np.where(largest, largest, 1))))
     hint = "c puts the next variable first." * (len(names) > 2)
     return Sheet((), f"{note}, from {counted(found.evaluations, 'call')}.", table, hint)
 

@@ -18,16 +18,26 @@ from gftui.jobs import shared as jobs
 from gftui.jobs.job import Job, JobRunner, Pending
 from gftui.messages.phrases import facing
 from gftui.plot.sheet import SERIES, Axis, Curve, Ink, Mark, Plot, Sheet, Stroke, Table, Value
+from gftui.plot.table import Precise
 from gftui.session.view_state import ViewState
+from gftui.views.bounces import outlined
 from gftui.views.common import Trace, method_label, pins, pins_left_out
-from gftui.views.cost import cost_axis, cost_curve, floor_of, hold_key, upright
+from gftui.views.cost import ROUNDING, cost_axis, cost_curve, floor_of, hold_key, upright
 
 TOLERANCE = 1e-3  # of the way from the starting cost to the lowest
+_NEGLIGIBLE = 1e-9  # of the tolerance: a minimum this near to 0 leaves each gap equal to its cost
+_TIE_DIGITS = 5  # as many as the table shows
 _DECADES = 8  # more would flatten all but the winner
 _RANKS = digits[1:] + ascii_lowercase  # one cell each
 _STROKES: tuple[Stroke, ...] = ("solid", "dotted", "dashed")
 # Each is much like another, and more curves could not be told apart, so these run only when chosen.
 _VARIANTS = {"backward", "five-point", "complex-step", "gaussian", "coordinate"}
+_OUTLINED = "Bouncing curves are drawn by their worst values."
+_SHORTER = {
+    "nesterov-momentum": "nesterov-mom.",
+    "exact nesterov-momentum": "exact",
+    "final cost": "cost",
+}
 
 
 class Rival(NamedTuple):
@@ -83,16 +93,14 @@ def race(state: ViewState, runner: JobRunner, setting: str, rivals: list[Rival])
     lowest = min(float(np.fmin.reduce(trace.result.mean)) for trace in surviving) if floor is None else floor
     goal = lowest + TOLERANCE * (float(shown[-1].result.costs[0, 0]) - lowest)
     by_calls, problem = setting == "method", current.problem
-    ranked = sorted(zip(rivals, results, strict=True), key=lambda pair: _final_cost(pair[1]))
-    rows = tuple(_row(rival, result, goal) for rival, result in ranked)
-    columns = (
-        setting,
-        "α",
-        facing(problem, "final cost"),
-        f"calls to {number(problem.signed(goal), 4)}",
-        "status",
-    )
+    ranked = sorted(zip(rivals, results, strict=True), key=lambda pair: _standing(pair[1], floor, goal))
+    offset = floor if floor and abs(floor) > _NEGLIGIBLE * (goal - lowest) else None
+    rows = tuple(_row(rival, result, goal, offset) for rival, result in ranked)
+    calls_to = f"calls to {number(problem.signed(goal), 4)}"
+    columns = setting, "α", facing(problem, "final cost"), *["gap"] * bool(offset), calls_to, "status"
     curves = [cost_curve(trace, floor, by_calls) for trace in shown]
+    if not (by_calls or state.span("iteration")):
+        curves = outlined(curves)
     framed = [cost_curve(trace, floor, by_calls) for trace in surviving]
     up = cost_axis(framed, floor, label, (setting, hold_key(state)), _DECADES)
     ranks = tuple(_RANKS[: len(ranked)])
@@ -100,16 +108,19 @@ def race(state: ViewState, runner: JobRunner, setting: str, rivals: list[Rival])
         curves, up, by_calls, {rival.name: rank for (rival, _), rank in zip(ranked, ranks, strict=True)}
     )
     plot = replace(plot, title=f"{counted(calls, 'call')} each{', α tuned' * (not by_calls)}: {plot.title}")
-    essential = (2, 3) if by_calls else (1, 2, 3)  # methods share the α that is on its slider
+    # Methods share the α that is on its slider. Where there is a gap, the costs differ only in late digits.
+    essential = (*[1] * (not by_calls), len(columns) - 3, len(columns) - 2)
     table = Table(columns, rows, tuple(rival.ink for rival, _ in ranked), ranks, essential)
     extra = "δ auto measures f first, and those calls come on top." * (
         current.delta == "auto" and not current.budget
     )
+    bounces = f" {_OUTLINED}" * any(curve.outline is not None for curve in curves)
     return Sheet(
         (upright(plot, state),),
-        (extra + pins_left_out(state)).strip(),
+        (extra + bounces + pins_left_out(state)).strip(),
         table,
         "/ shows the table again." if state.panel else "/ shows the plot alone.",
+        shorter=_SHORTER,
     )
 
 
@@ -142,16 +153,30 @@ def _plot(curves: list[Curve], up: Axis, by_calls: bool, ranks: dict[str, str]) 
     return Plot(f"{up.label} by {unit}", across, up, curves, ends)
 
 
-def _final_cost(result: Result | None) -> float:
-    """The table is in this order, so that a short screen leaves out the losers."""
-    return np.inf if result is None or result.diverged.all() else float(result.mean[-1])
+def _standing(result: Result | None, floor: float | None, goal: float) -> tuple[float, float]:
+    """By final cost, so that a short screen leaves out the losers. A tie goes to the quickest."""
+    if result is None or result.diverged.all():
+        return np.inf, np.inf
+    cost, needed = float(result.mean[-1]), _calls_to(result, goal)
+    gap = cost if floor is None else float(f"{_gap(cost, floor):.{_TIE_DIGITS}g}")
+    return gap, np.inf if needed is None else needed
 
 
-def _row(rival: Rival, result: Result | None, goal: float) -> tuple[Value, ...]:
+def _gap(cost: float, floor: float) -> float:
+    return 0.0 if cost - floor < ROUNDING * abs(floor) else cost - floor
+
+
+def _calls_to(result: Result, goal: float) -> int | None:
+    first = result.first_within(0, goal)
+    return None if first is None else round(_charged(result).calls[first])
+
+
+def _row(rival: Rival, result: Result | None, goal: float, floor: float | None) -> tuple[Value, ...]:
+    """It has the gap to the floor, unless that would only repeat the cost."""
     if result is None:
-        return rival.name, None, None, None, "waiting" if rival.job else "needs the minimum"
-    first, cost, experiment = result.first_within(0, goal), float(result.mean[-1]), result.experiment
-    needed = None if first is None else round(_charged(result).calls[first])
+        return rival.name, *[None] * (3 + bool(floor)), "waiting" if rival.job else "needs the minimum"
+    needed, cost, experiment = _calls_to(result, goal), float(result.mean[-1]), result.experiment
     status = "running" if result.status == "interrupted" else result.status
     alpha = experiment.alpha if experiment.uses("alpha") else None
-    return rival.name, alpha, experiment.problem.signed(cost) if np.isfinite(cost) else None, needed, status
+    costs = [experiment.problem.signed(cost), *([Precise.of(_gap(cost, floor), 2)] if floor else [])]
+    return rival.name, alpha, *(each if np.isfinite(cost) else None for each in costs), needed, status

@@ -153,13 +153,17 @@ def _sheet(state: ViewState, runner: JobRunner, at: Array, where: str, lowest: A
         Plot(up.label + across.label.removeprefix(name), across, up, slopes),
     ]
     value = number(secant(state, runner, at)[2], 6)
-    note = f"At {where}, {estimator.stencil.name} estimates the slope as {value}"
+    lead = f"At {where}, {estimator.stencil.name} estimates the slope along {name} as"
+    note = f"{lead} {value}"
     true = exact_slopes(state, runner, at, at[i : i + 1])
     if exact is not None and true is not None:
         errors.append(Curve("error", x, estimate - exact, labelled=False))
-        plots.append(Plot("estimate − exact", across, Axis("error", hold=hold, least=1e-11 * size), errors))
+        up = Axis("error", hold=hold, least=1e-11 * size)
+        plots.append(Plot("estimate − exact", across, up, errors, optional=True))
         note += f"; it is {number(true[0], 6)}"
     note += f".{left_out(experiment)}{held_fixed(experiment, at, i)}"
     if missing := len(state.pins) - len(others):
         note += f" Not shown: {counted(missing, 'pin')} with other variables."
-    return Sheet(tuple(plots), note)
+    shorter = {lead: "The estimate is", "; it is": "; the slope is"}
+    shorter["derivative near the minimum"] = "slope at minimum"
+    return Sheet(tuple(plots), note, hint="/ shows each plot alone.", shorter=shorter)

@@ -15,7 +15,7 @@ from gftui.messages.phrases import facing
 from gftui.plot.sheet import Axis, Curve, Ink, Mark, Plot, Sheet, Stroke
 from gftui.session.view_state import ViewState
 from gftui.views.common import difference, path_index
-from gftui.views.landscape import landscape
+from gftui.views.landscape import SHORTER_NAMES, landscape
 from gftui.views.slope import secant_plot
 
 _HINT = "Space plays; ← → step."
@@ -74,16 +74,18 @@ def draw(state: ViewState, runner: JobRunner) -> Sheet:
         name, estimate = "step", x - path.points[:, min(index + 1, len(path.iterations) - 1)]
         estimate = experiment.problem.signed(estimate)
     signed = experiment.problem.signed
-    note = (
-        f"Iteration {iteration:,} of {result.iterations:,}: f = {number(signed(result.costs[iteration, 0]))}."
+    cost = number(signed(result.costs[iteration, 0]))
+    where = f"Iteration {iteration:,} of {result.iterations:,}: f = {cost}."
+    note = where + (
+        _comparison(name, estimate, true) if iteration < result.iterations else " The run ends here."
     )
-    note += _comparison(name, estimate, true) if iteration < result.iterations else " The run ends here."
+    shorter = SHORTER_NAMES | {where: "", " the true direction": ""}  # the line below the plots has f
     if experiment.problem.n == 1:
         around = max(2.5 * difference(state, runner)[1], 1e-12 * abs(x[0]))
         close_up = secant_plot(
             state, runner, x, state.span(overview.x.label) or (x[0] - around, x[0] + around)
         )
-        return Sheet((overview, close_up), note, hint=_HINT)
+        return Sheet((overview, close_up), note, hint=_HINT, shorter=shorter)
     pair = list(state.coordinates)
     arrows = (
         [] if true is None else [arrow("true", -_ARROW * _unit(signed(true[pair])), Ink.REFERENCE, "dashed")]
@@ -98,7 +100,8 @@ def draw(state: ViewState, runner: JobRunner) -> Sheet:
     )
     lines, tips = zip(*arrows, strict=True)
     marks = Mark("", 0, 0, Ink.MAIN), *probes, *tips
-    return Sheet((overview, Plot(title, across, up, (_CIRCLE, *lines), marks, square=True)), note, hint=_HINT)
+    close_up = Plot(title, across, up, (_CIRCLE, *lines), marks, square=True)
+    return Sheet((overview, close_up), note, hint=_HINT, shorter=shorter)
 
 
 def _comparison(name: str, estimate: Array, true: Array | None) -> str:

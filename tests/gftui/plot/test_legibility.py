@@ -41,7 +41,7 @@ def test_a_race_has_a_tall_plot_with_every_rank_on_it_and_every_row_in_its_table
         canvas = "".join(picture.part(area.column, area.row, area.width, area.height).lines())
         assert sorted(re.findall(r"\d", canvas)) == list(shown.table.symbols)
         for symbol, row in zip(shown.table.symbols, shown.table.rows, strict=True):
-            assert f"{symbol} {row[0]} " in text(shown, size)
+            assert f"{symbol} {row[0][:12]}" in text(shown, size)
     assert "converged" in text(shown, USUAL)
 
 
@@ -112,12 +112,15 @@ def test_the_maps_labels_lie_on_its_colours():
     assert set(picture.ink[word]) == {BLACK}
 
 
-def test_a_fit_has_the_whole_width_and_its_table_is_beside_the_residuals():
+def test_a_fit_has_the_whole_width_or_else_the_whole_height():
     data = str(Path(__file__).parents[3] / "examples/decay.csv")
     shown = sheet("fit", "voltage ~ a*exp(-b*time) + c", data=data)
-    for size in (SMALL, USUAL, LARGE):
+    for size in (USUAL, LARGE):
         assert paint(shown, *size, COLOUR)[1][0].width > size[0] - 8
         assert re.search("residuals.*standard error", text(shown, size))
+    model, residuals = paint(shown, *SMALL, COLOUR)[1]
+    assert model.height >= 9 and residuals.height >= 5
+    assert re.search(r"c +0\.435\d* +0\.0118", text(shown, SMALL))
 
 
 def test_the_right_digits_of_an_estimate_stand_out():

@@ -177,18 +177,19 @@ def cells_in(picture, ink):
     return (picture.ink == ink) & (picture.chars > 0x2800)
 
 
-@pytest.mark.parametrize("rows", [10, 25, 40, 70])
+@pytest.mark.parametrize("rows", [10, 18, 25])
 def test_a_perfect_fit_hides_no_point_and_the_points_do_not_hide_it(rows):
     picture, data = fit_picture(rows, COLOUR)
     alone = paint(Sheet((Plot("", Axis("x"), Axis("y"), [data]),)), 47, 15, COLOUR)[0]
     np.testing.assert_array_equal(cells_in(picture, Ink.SECOND), cells_in(alone, Ink.SECOND))
-    assert (cells_in(picture, Ink.MAIN) | (picture.paper != 0)).sum() > 15
+    assert cells_in(picture, Ink.MAIN).sum() > 10
 
 
-@pytest.mark.parametrize("rows, look", [(4000, COLOUR), (60, Look(ANSI))])
-def test_a_cloud_or_a_poor_terminal_has_data_and_model_take_turns(rows, look):
+@pytest.mark.parametrize("rows, look", [(4000, COLOUR), (70, COLOUR), (60, Look(ANSI))])
+def test_dense_data_and_their_model_take_turns(rows, look):
     picture, _ = fit_picture(rows, look)
     assert min(cells_in(picture, ink).sum() for ink in (Ink.SECOND, Ink.MAIN)) > 10
+    assert not picture.paper.any()
 
 
 def test_a_run_that_ends_on_a_bound_is_still_on_the_surface():
