@@ -17,6 +17,7 @@ import numpy as np
 
 from core.evaluation.backends.function_warnings import watching_warnings
 from core.evaluation.backends.in_process import InProcess
+from core.evaluation.backends.leftovers import Leftovers
 from core.evaluation.backends.shape import COST
 from core.evaluation.backends.target import MAX_REQUEST_OUTPUTS, SLICE_SECONDS, Reply, Request, Target
 from core.evaluation.checks import CallChecks
@@ -65,6 +66,7 @@ class Calls(Ledger):
         self._disturbance: str | None = None  # the error, once calls in parallel have spoilt each other
         self._warning_watch = ExitStack()
         self._first_call: Work | None = None  # made for its shape, and kept for whoever asks next
+        self._leftovers = Leftovers()
         super().__init__(names, reader, options)
         try:
             if isinstance(target, InProcess):
@@ -238,8 +240,10 @@ class Calls(Ledger):
                 raise OutOfBudget
             number, reading = self._reserve(1), (self.reader.shape, self.reader.needed)
             request = Request(call.x[None], call.batch, work.epoch, number, self._drawn_from, *reading)
-            request = request._replace(seeds=() if call.seed is None else (call.seed,))
+            seeds = () if call.seed is None else (call.seed,)
+            request = request._replace(seeds=seeds, leftovers=self._leftovers.files)
             reply = self._await(work, self._executor, request) if self._executor else self._target(request)
+            reply = self._leftovers.checked(reply, can_repeat=True)
             self._note_reply(reply)
             self._raise_if_fatal(reply)
             self._raise_if_stopped(work)
@@ -282,6 +286,8 @@ class Calls(Ledger):
             if self._drawn_from is None and reply.outputs:
                 self._drawn_from = reply.drawn_from
             self.first_reading = self.first_reading or reply.reading
+            if reply.overwritten is not None:  # a failed call's message has them
+                self.omissions = reply.omissions
 
     def _not_replayed(self, work: Work, piece: Piece) -> Rows:
         missing = []
@@ -315,11 +321,12 @@ class Calls(Ledger):
         # A worker may throw its first value away, if the budget has room for one more call by each.
         room = self.repeated + self.jobs <= work.max_repeated
         drawn_from = self._drawn_from if room or self._drawn_from is None else ()
-        more = self.reader.shape, self.reader.needed, work.seeds_of(piece.where)
+        more = self.reader.shape, self.reader.needed, work.seeds_of(piece.where), self._leftovers.files
         return Request(work.points[piece.where], piece.batch, work.epoch, number, drawn_from, *more)
 
     def _receive(self, work: Work, piece: Piece, reply: Reply) -> Piece | None:
         """Record a reply. Gives the points that it did not reach."""
+        reply = self._leftovers.checked(reply, can_repeat=self.repeated < work.max_repeated)
         self._note_reply(reply)
         count = len(reply.outputs) // (reply.shape.m if reply.shape else self.reader.m)
         done, rest = piece.where[:count], piece.where[count:]

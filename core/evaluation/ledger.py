@@ -50,6 +50,7 @@ class Ledger:
         self.exceptions: dict[str, int] = {}
         self.warnings: tuple[FunctionWarning, ...] = ()
         self.first_reading: tuple[float, str] | None = None
+        self.omissions = ""
         self.budget: int | None = None
         self.spare: int | None = None
         self.last_failure: str | None = None

@@ -58,6 +58,7 @@ class BlackBox(Protocol):
     exceptions: dict[str, int]  # how many calls each kind has failed
     warnings: tuple[FunctionWarning, ...]  # the first from each line of code
     first_reading: tuple[float, str] | None  # a program's first cost, and the line that it was read from
+    omissions: str  # which of the user's files the calls' folders lack, in words
     budget: int | None  # no call is made beyond it
     last_failure: str | None
     seconds_per_call: float | None

@@ -159,7 +159,7 @@ def _notes(calls: BlackBox | None) -> list[Words]:
         return [[], [], []]
     count = f"{len(calls.warnings)} warnings. " * (len(calls.warnings) > 1)
     lines = (
-        (first_reading(calls), Ink.MUTED),
+        (f"{first_reading(calls)} {calls.omissions}".strip(), Ink.MUTED),
         (" ".join(f"{count}{calls.warnings[-1]}".split()) if calls.warnings else "", Ink.WARNING),
         (f"Journal: {calls.journal_path}" if calls.journal_path else "", Ink.MUTED),
     )

@@ -71,6 +71,7 @@ class Meter(Generic[T]):
         news = [
             f"Journal: {path}" if path else "",
             first_reading(self._calls),
+            self._calls.omissions,
             *map(str, self._calls.warnings),
         ]
         for line in news:

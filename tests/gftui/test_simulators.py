@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import gftui
-from core.evaluation.backends import templates
+from core.evaluation.backends import neighbours, templates
 from gftui.session import saved
 from gftui.session.loading import APART, load
 from gftui.session.specification import command_line
@@ -60,8 +60,8 @@ def test_each_call_has_a_fresh_folder_with_its_neighbours(cli, case, jobs):
     assert list(case.iterdir()) == []
 
 
-def test_large_neighbours_are_linked_and_outlive_the_folder(cli, case, monkeypatch):
-    monkeypatch.setattr(templates, "MAX_COPIED_BYTES", 0)
+def test_neighbours_that_are_named_are_copied_beyond_the_limit(cli, case, monkeypatch):
+    monkeypatch.setattr(neighbours, "MAX_COPIED", neighbours.Amount(0, 0))
     said = cli("run", FORMULA, *RUN, "--start", "a=0,b=1", "--budget", 1).out
     assert "outputs  lift = 1, drag = -3" in said.replace("−", "-")
     assert Path("helper.py").exists() and Path("../shared/offset.txt").exists() and not list(case.iterdir())

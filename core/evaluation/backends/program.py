@@ -9,6 +9,7 @@ from time import monotonic
 
 import numpy as np
 
+from core.evaluation.backends.call_folders import CallFolders
 from core.evaluation.backends.printed import NoCost, printed_cost
 from core.evaluation.backends.printed_outputs import printed_outputs
 from core.evaluation.backends.processes import (
@@ -24,7 +25,7 @@ from core.evaluation.backends.processes import (
 from core.evaluation.backends.shape import COST, COST_NAME, RESIDUALS_NAME, Shape, Values
 from core.evaluation.backends.system import Process, join_command, readable
 from core.evaluation.backends.target import Reply, Request
-from core.evaluation.backends.templates import PLACEHOLDER, CallFolders, Template, remove
+from core.evaluation.backends.templates import PLACEHOLDER, Template
 from core.evaluation.seeds import SEED_NAME
 from core.model.errors import Cancelled
 
@@ -66,7 +67,7 @@ class Program(ProcessTarget):
         self._timeout, self._prints_cost = timeout or inf, prints_cost
         self._searched = SEARCHED_UNASKED_BYTES if prints_cost else SEARCHED_BYTES
         self._folders = CallFolders(templates, folder, words) if templates else None
-        self._kept: tuple[Path, Path] | None = None  # the first failed call's, as `CallFolders.make` gives
+        self._kept: Path | None = None  # the folder of the first call that failed
         if self._folders:
             self._words = list(map(self._folders.redirected, words))
 
@@ -76,27 +77,48 @@ class Program(ProcessTarget):
         arguments = [PLACEHOLDER.sub(lambda m: m[1] or values[m[2]], word) for word in self._words]
         began = monotonic()
         try:
-            made = self._folders.make(values) if self._folders else None
-        except OSError as error:
-            return Reply([], {}, 0, f"Cannot make a folder for the call: {error}")
-        try:
-            reply = self._run(arguments, str(made[1]) if made else self._folder, request)
-            reply.context += f"\nCommand: {join_command(arguments)}"
-            if made and (reply.failures or _lacks_output(reply, request)):
-                with self._lock:
-                    kept = self._kept = self._kept or made
-                whose = "Its folder" if kept is made else "The folder of the first call that failed"
-                reply.context += f"\n{whose} is kept: {kept[1]}"
+            if self._folders:
+                reply = self._run_in(self._folders, values, arguments, request)
+            else:
+                reply = self._run(arguments, self._folder, request)
         except Cancelled:
             return Reply([], {}, 0)
-        finally:
-            if made and made is not self._kept:
-                remove(made[0])
         reply.failures = {i: f"The program {why}{reply.context}" for i, why in reply.failures.items()}
         reply.seconds = monotonic() - began
         return reply
 
+    def close(self) -> None:
+        super().close()
+        if self._folders:
+            self._folders.close()
+
+    def _run_in(
+        self, folders: CallFolders, values: dict[str, str], arguments: list[str], request: Request
+    ) -> Reply:
+        try:
+            with folders.filled_in(values, request.leftovers) as folder:
+                reply = self._run(arguments, str(folder.path), request)
+                reply.omissions = folders.omissions(request.leftovers)
+                if not (reply.failures or _lacks_output(reply, request)):
+                    reply.overwritten = folder.overwritten()
+                    reply.appended = any(map(folder.is_appended_to, reply.overwritten))
+                    return reply
+                with self._lock:
+                    if is_first := self._kept is None:
+                        self._kept = folder.path
+                        folder.keep()
+        except OSError as error:
+            return Reply([], {}, 0, f"Cannot make a folder for the call: {error}")
+        whose = "Its folder" if is_first else "The folder of the first call that failed"
+        reply.context += f"\n{whose} is kept: {self._kept}\n{reply.omissions}".removesuffix("\n")
+        return reply
+
     def _run(self, arguments: list[str], folder: str, request: Request) -> Reply:
+        reply = self._outcome(arguments, folder, request)
+        reply.context += f"\nCommand: {join_command(arguments)}"
+        return reply
+
+    def _outcome(self, arguments: list[str], folder: str, request: Request) -> Reply:
         """A failure is worded as the end of 'The program …'."""
         epoch, nothing = request.epoch, [nan] * (request.shape or COST).m
         if self.unwanted(epoch):

@@ -119,15 +119,9 @@ if sys.platform == "win32":
         """Quotes are doubled, and so are backslashes before a quote, which would escape it."""
         return '"' + re.sub(r'(\\*)("|$)', r"\1\1\2\2", word) + '"'
 
-    def link(source: Path, place: Path) -> None:
-        """A symbolic link needs a privilege, which these do not."""
-        try:
-            (_winapi.CreateJunction if source.is_dir() else os.link)(str(source), str(place))
-        except OSError:  # it is on another drive, or the file system has no links
-            if source.is_dir():
-                shutil.copytree(source, place, dirs_exist_ok=True)
-            else:
-                shutil.copy2(source, place)
+    def link_folder(source: Path, place: Path) -> None:
+        """A symbolic link needs a privilege, which a junction does not."""
+        _winapi.CreateJunction(str(source), str(place))
 
     def inherited_descriptor(number: int) -> int:
         return msvcrt.open_osfhandle(number, 0)
@@ -157,7 +151,7 @@ else:
 
     SHELL = "sh -c '…'"
     join_command, inherited_number, inherited_descriptor = shlex.join, int, int
-    link = os.symlink
+    link_folder = os.symlink
     os.register_at_fork(after_in_child=lambda: [file.close() for file in _closed_in_forks])
 
     class ProcessTrees:
@@ -215,20 +209,20 @@ else:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB if locked else fcntl.LOCK_UN)
 
 
-def remove_tree(root: Path) -> bool:
+def remove_tree(root: str | Path) -> bool:
     """Whether it is gone. Links are removed, and not followed."""
     shutil.rmtree(root, ignore_errors=True)
     for folder, inner, files in os.walk(root):  # what is left may be read-only
-        inner[:] = [name for name in inner if not _is_link(os.path.join(folder, name))]
+        inner[:] = [name for name in inner if not is_link(os.path.join(folder, name))]
         for path in (os.path.join(folder, name) for name in (*inner, *files * WINDOWS)):
             with suppress(OSError):
                 if os.path.isdir(path) or os.stat(path).st_nlink == 1:
                     os.chmod(path, stat.S_IRWXU)
     shutil.rmtree(root, ignore_errors=True)
-    return not root.exists()
+    return not os.path.exists(root)
 
 
-def _is_link(path: str) -> bool:
+def is_link(path: str) -> bool:
     return os.path.islink(path) or bool(getattr(os.lstat(path), "st_reparse_tag", 0))
 
 

@@ -23,6 +23,7 @@ class Request(NamedTuple):
     shape: Shape | None = COST  # None asks for it, with a single point
     needed: tuple[str, ...] = ()  # the named outputs without which a call has failed
     seeds: tuple[int, ...] = ()  # one for each point, if the target takes them
+    leftovers: frozenset[str] = frozenset()  # the user's files to leave out of a call's folder
 
 
 @dataclass(slots=True)  # quicker to make than a named tuple
@@ -34,11 +35,16 @@ class Reply:
     cause: BaseException | None = None  # what the function raised last; an interrupt is raised again
     warnings: tuple[FunctionWarning, ...] = ()  # from a worker
     drawn_from: tuple[bytes, ...] = ()  # the states of the random generators that the first call used
-    discarded: int = 0  # calls whose values are not given, since they repeat another worker's draws
+    discarded: int = 0  # calls whose values are not given, as when they repeat another worker's draws
     reading: tuple[float, str] | None = None  # a program's last number, if that is the cost, and its line
     shape: Shape | None = None  # where the request asked for it
     context: str = ""  # a program's command and what it printed, to end a message about its outputs
     seeds: tuple[int, ...] = ()  # the request's, for the journal
+    overwritten: frozenset[str] | None = (
+        None  # the user's files that a call wrote to, if it worked in a folder
+    )
+    appended: bool = False  # whether it kept the old contents of any of those
+    omissions: str = ""  # what that folder lacked, in words
 
 
 class Target:
