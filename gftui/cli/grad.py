@@ -21,19 +21,15 @@ from gftui.plot.numbers import strict_json
 from gftui.plot.picture import Words
 from gftui.plot.sheet import Ink, Table, Value
 from gftui.plot.table import table_lines
-from gftui.session.saved import is_saved
-from gftui.session.settings import USUAL_DESCENT, checked
+from gftui.session.settings import USUAL_DESCENT
 
 
 def grad_command(arguments: Arguments) -> int:
     tabulated = asks_for_table(arguments)
     lists = ("method", "delta") if tabulated else ()
-    with opened({name: value for name, value in arguments.items() if name not in lists}) as state:
+    settings = {name: value for name, value in arguments.items() if name not in lists}
+    with opened(settings, move_start=False) as state:
         experiment, problem = replace(state.experiment, subject_to=None), state.experiment.problem
-        if problem.ones_unsuitable and "start" not in arguments and not is_saved(arguments["problem"]):
-            # What suits a descent does not matter here.
-            ones = experiment.variables.clip(np.ones(problem.n))
-            experiment = checked(replace(experiment, start=tuple(ones.tolist())))
         if "delta" not in arguments:
             experiment = replace(experiment, delta="auto")
         if "method" not in arguments:

@@ -81,15 +81,17 @@ def _among(arguments: Arguments, names: Mapping[str, object]) -> dict[str, objec
 
 
 @contextmanager
-def opened(arguments: Arguments, spec: Specification | None = None) -> Iterator[ViewState]:
-    """Flags override what a saved file says."""
+def opened(
+    arguments: Arguments, spec: Specification | None = None, move_start: bool = True
+) -> Iterator[ViewState]:
+    """Flags override what a saved file says. `move_start` is as for `load`, and holds for any file."""
     source, run, screen = (
         _among(arguments, names) for names in (PROBLEM_SETTINGS, RUN_SETTINGS, SCREEN_SETTINGS)
     )
     later: Values = {}
     if spec is None and saved.is_saved(arguments.get("problem", "")):
         path = path_of(str(source.pop("problem")))
-        spec = _in_file(path, arguments)
+        spec, move_start = _in_file(path, arguments), True
         ask_before_running(spec.code, path, arguments)
         run, later = {}, run  # its pins differ from the experiment as it was saved
     elif spec is None and "resume" in arguments and not source.keys() & {"problem", "command"}:
@@ -110,7 +112,7 @@ def opened(arguments: Arguments, spec: Specification | None = None) -> Iterator[
     _check_outputs_differ(arguments, pins)
     with _interruptible(), ExitStack() as closing:
         options = call_options(arguments)
-        state = spec.loaded(options)
+        state = spec.loaded(options, move_start)
         for problem in state.problems:
             closing.callback(problem.close)
         experiment = revised(state.experiment, later) if later else state.experiment

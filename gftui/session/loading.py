@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from core.analysis.defaults import alpha_for_method, default_alpha, with_suitable_start
+from core.analysis.defaults import default_alpha, with_suitable_start
 from core.evaluation import CallOptions
 from core.model.arrays import Array
 from core.model.errors import InputError
@@ -24,12 +24,13 @@ from gftui.session.settings import (
     RUN_SETTINGS,
     TABLE_SETTINGS,
     Values,
-    configured,
     default_experiment,
     naming,
     parsed,
+    requested,
     typed,
     values_of,
+    with_suitable_alpha,
 )
 from gftui.session.table_settings import table_options
 
@@ -51,10 +52,12 @@ def load(
     options: CallOptions = APART,
     beside: Experiment | None = None,
     data: Mapping[str, ArrayLike] | None = None,
+    move_start: bool = True,
 ) -> Experiment:
     """With the start and bounds of `beside`, if it has the same variables. The caller closes the problem.
 
-    `data` stands in for a model's file.
+    `data` stands in for a model's file. With `move_start`, a formula that is given no start is not started
+    where a descent could learn nothing.
     """
     settings = {name: value for name, value in parsed(values).items() if value is not None}
     problem = _problem(settings, options, data)
@@ -63,29 +66,31 @@ def load(
     if beside and beside.problem.names == problem.names:
         values = {"start": beside.start, "bounds": beside.bounds, **values}
     as_typed = problem
-    if problem.is_formula:
+    if problem.is_formula and move_start:
         problem = with_suitable_start(default_experiment(problem))
+    values = {name: value for name, value in values.items() if name in RUN_SETTINGS}
     try:
         # Variables that a given start leaves out stay at 1.
-        base = as_typed if "start" in settings else problem
-        experiment = configured(base, {k: v for k, v in values.items() if k in RUN_SETTINGS})
-        experiment = replace(experiment, problem=problem)
+        experiment = replace(requested(as_typed if "start" in settings else problem, values), problem=problem)
+        if "loss" in settings:
+            from core.analysis.robust_scale import with_loss
+
+            experiment = with_loss(experiment, settings["loss"])
+        if problem.alpha is None and problem.gradient:
+            experiment = _with_measured_alpha(experiment, settings.get("alpha"))
+        experiment = with_suitable_alpha(experiment, values)
         tell_black_box(experiment)
     except BaseException:
         problem.close()
         raise
-    if "loss" in settings:
-        from core.analysis.robust_scale import with_loss
-
-        experiment = with_loss(experiment, settings["loss"])
-        problem = experiment.problem
-    if problem.alpha is None and problem.gradient:
-        alpha = default_alpha(experiment)
-        # A command gives α only where it differs from the problem's, which so must not depend on the start.
-        problem = replace(problem, alpha=alpha if experiment.start == tuple(problem.start) else None)
-        experiment = replace(experiment, problem=problem, alpha=alpha)
-        return replace(experiment, alpha=settings.get("alpha") or alpha_for_method(experiment))
     return experiment
+
+
+def _with_measured_alpha(experiment: Experiment, given: float | None) -> Experiment:
+    problem, alpha = experiment.problem, default_alpha(experiment)
+    # A command gives α only where it differs from the problem's, which so must not depend on the start.
+    problem = replace(problem, alpha=alpha if experiment.start == tuple(problem.start) else None)
+    return replace(experiment, problem=problem, alpha=given or alpha)
 
 
 def tell_black_box(experiment: Experiment) -> None:

@@ -145,15 +145,20 @@ def descent_only(values: Values) -> list[str]:
     return [name for name in names if values.get(name) is not None and str(values[name]) != "auto"]
 
 
-def configured(problem: Problem, values: Values) -> Experiment:
+def requested(problem: Problem, values: Values) -> Experiment:
     """Asking for δ, α or the like asks for a descent."""
     implied = {"method": USUAL_DESCENT} if values.get("method") is None and descent_only(values) else {}
-    experiment = revised(default_experiment(problem), {**values, **implied})
-    return (
-        experiment
-        if values.get("alpha") is not None
-        else replace(experiment, alpha=alpha_for_method(experiment))
-    )
+    return revised(default_experiment(problem), {**values, **implied})
+
+
+def configured(problem: Problem, values: Values) -> Experiment:
+    return with_suitable_alpha(requested(problem, values), values)
+
+
+def with_suitable_alpha(experiment: Experiment, values: Values) -> Experiment:
+    """The default α is made to suit the method. One that was among these values stays."""
+    given = values.get("alpha") is not None
+    return experiment if given else replace(experiment, alpha=alpha_for_method(experiment))
 
 
 def _usual_alpha(experiment: Experiment) -> float:

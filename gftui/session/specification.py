@@ -70,11 +70,11 @@ class Specification:
             if (code := names_code(values)) is not None
         ]
 
-    def loaded(self, options: CallOptions) -> ViewState:
+    def loaded(self, options: CallOptions, move_start: bool = True) -> ViewState:
         """The caller closes the state's problems."""
         parsed(self.screen, SCREEN_SETTINGS)
         with ExitStack() as on_failure:
-            experiment = load(self.experiment, options)
+            experiment = load(self.experiment, options, move_start=move_start)
             on_failure.callback(experiment.problem.close)
             state = arranged(ViewState(experiment, view=usual_view(experiment)), self.screen)
             state = with_pins(state, self.pins, options, on_failure)
