@@ -24,7 +24,8 @@ _CONTOURS = {"braille": 6, "ascii": 3}  # the few dots of ASCII have room for fe
 _SAMPLES = {"solid": "━━", "dashed": "╍╍", "dotted": "··", "sparse": "··", "points": "·"}  # in a legend
 _FRACTIONS = Scale(0, 1, Axis(""))  # for what is already in fractions of the canvas
 _LEAST_LINE = 0.25  # of its cells, left between points: the eye follows a line with so many
-_FEW_POINTS, _MANY_POINTS = 0.4, 2  # a column: fewer are drawn large, and more are a cloud
+_FEW_POINTS, _MANY_POINTS = 0.7, 2  # a column: fewer are drawn large, and more are a cloud
+_FEW_ON_A_LINE = 0.4  # the same where they lie on a line, which more large ones would hide
 _LABEL_SPOTS = 40  # places along a curve that its label tries
 _LABEL_WIDTH, _NARROW_LABEL_WIDTH = 5, 3  # the least, so that the canvas does not jump as labels change
 _NARROW, _SHORT = 42, 13  # columns and rows, below which a plot saves on its margins
@@ -150,7 +151,8 @@ class _Painter:
     ) -> None:
         picture, look = self.picture, self.look
         guides = [self._guide(g.axis, g.at, g.ink) for g in plot.guides]
-        curves = [(curve.ink, self._dots(curve)) for curve in plot.curves]
+        few = _FEW_POINTS if len(plot.curves) == 1 else _FEW_ON_A_LINE
+        curves = [(curve.ink, self._dots(curve, few)) for curve in plot.curves]
         banded = [curve for curve in plot.curves if curve.band]
         tinted = look.shades and look.truecolor
         edges = [] if tinted else [edge for curve in banded for edge in self._band_edges(curve)]
@@ -234,13 +236,11 @@ class _Painter:
         if not labeller.beside_curve(text, curve.ink, *self._cells_of(dots), others):
             labeller.legend.append([(keyed, curve.ink)])
 
-    def _dots(self, curve: Curve) -> geometry.Dots:
+    def _dots(self, curve: Curve, few: float = 0) -> geometry.Dots:
         x, y = self.x.fraction(curve.x), self.y.fraction(curve.y if curve.outline is None else curve.outline)
         dots = geometry.dots(x, y, curve.stroke, *self.size, curve.is_path)
-        few = (
-            curve.stroke == "points" and not curve.is_path and len(dots.x) <= _FEW_POINTS * self.picture.width
-        )
-        return geometry.enlarged(dots) if few and self.look.markers == "braille" else dots
+        large = curve.stroke == "points" and not curve.is_path and len(dots.x) <= few * self.picture.width
+        return geometry.enlarged(dots) if large and self.look.markers == "braille" else dots
 
     def _cells_of(self, dots: geometry.Dots) -> tuple[Rows, Rows]:
         x, y = geometry.spots_along(dots, _LABEL_SPOTS)

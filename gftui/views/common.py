@@ -108,10 +108,18 @@ def method_label(experiment: Experiment) -> str:
     return "SGD" if experiment.method.name == "exact" and experiment.batch_size else experiment.method.name
 
 
+def _own_label(state: ViewState) -> str:
+    """Its method, or its rule if that is what sets it apart from the pins."""
+    current = state.experiment
+    by_rule = current.is_descent and any(pin.rule != current.rule for pin in state.pins)
+    same_method = all(pin.method is current.method for pin in state.pins)
+    return current.rule.name if by_rule and same_method else method_label(current)
+
+
 def traces(state: ViewState, runner: JobRunner, any_function: bool = False) -> list[Trace]:
     """The reference, the pins and the current run, as far as they have come. Raises if none has begun."""
     current = state.experiment
-    name = method_label(current)
+    name = _own_label(state)
     shown: list[tuple[str, Experiment, Ink, Stroke]] = [(name, current, Ink.MAIN, "solid")]
     if reference := jobs.reference_for(current):
         shown.append(("exact", reference, Ink.REFERENCE, "dashed"))

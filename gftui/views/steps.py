@@ -108,7 +108,7 @@ def _comparison(name: str, estimate: Array, true: Array | None) -> str:
     if true is None or not np.isfinite([estimate, true]).all():
         return ""
     if len(true) == 1 and name == "estimate":
-        return f" The slope is {number(true[0], 4)}, and its estimate {number(estimate[0], 4)}."
+        return f" The slope is {number(true[0], 6)}, and its estimate {number(estimate[0], 6)}."
     cosine = float(_unit(estimate) @ _unit(true))
     if np.isnan(cosine):
         return " The true slope is 0." if estimate.any() else f" The {name} is 0."

@@ -131,3 +131,8 @@ def test_a_reading_keeps_its_value_whole_and_apart_from_labels():
 
 def test_a_slice_through_a_minimum_at_0_says_0():
     assert sheet("landscape", "a^2 + 4(b-1)^2 + 20(c+a)^2", start="2,3,1").note == "Slice at c = 0."
+
+
+@pytest.mark.parametrize("pin, own", [({"rule": "constant"}, "heavy-ball"), ({"delta": 0.1}, "forward")])
+def test_a_run_is_named_by_its_rule_beside_a_pin_of_another_rule(pin, own):
+    assert sheet("cost", "bowl", pins=[pin], rule="heavy-ball").plots[0].curves[-1].label == own
