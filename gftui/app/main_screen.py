@@ -122,7 +122,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         elif result:
             x, cost, where = result.x, number(result.value, 5), "end"
         where += " of run 1" * bool(result and result.costs.shape[1] > 1)
-        at = point(experiment.problem.names, x, 5, max(2, width // 30))
+        at = point(experiment.problem.names, x, 5, max(2, width // 26))
         words = [(f"{where}  ", Ink.MUTED), (f"f = {cost}", Ink.MAIN), (f"  at {at}", Ink.TEXT)]
         outputs = f"  where {outputs_in_words(experiment.problem, x, 5, 3)}".removesuffix("  where ")
         words += [(outputs, Ink.TEXT)] * (0 < len(outputs) < width - width_of(words))
