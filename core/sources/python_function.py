@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,12 +14,11 @@ import numpy as np
 from core.evaluation import CallOptions
 from core.evaluation.backends.function import Function, sample_count, takes_seed
 from core.evaluation.backends.in_process import InProcess, pickled
-from core.evaluation.backends.shape import Shape
 from core.evaluation.backends.target import Target
 from core.evaluation.dispatch import Calls
 from core.evaluation.options import DEFAULT_OPTIONS
 from core.evaluation.outputs import OutputReader, Returns
-from core.model.arrays import Array, OfOutputs
+from core.model.arrays import Array
 from core.model.errors import InputError
 from core.model.problem import Problem, Samples, default_names
 from core.sources.cost_formula import CostFormula
@@ -40,8 +39,6 @@ def function_problem(
     seeded: bool | None = None,
     returns: Returns = "cost",
     cost: CostFormula | None = None,
-    outputs: int | tuple[str, ...] | None = None,
-    cost_of: OfOutputs | None = None,
     options: CallOptions = DEFAULT_OPTIONS,
 ) -> Problem:
     """`f` takes one point, or points as rows if it is vectorized.
@@ -53,19 +50,12 @@ def function_problem(
 
     With `returns="residuals"` its array or dict holds residuals, and the problem has its `outputs` and
     `residuals_of` at once. With "any", the first call decides: see `Problem.learn_outputs`.
-
-    With `outputs`, a count m or m names, f returns m numbers for a point. `cost_of` makes the costs from
-    points and their outputs, in this process.
     """
     if not callable(f):
         raise InputError(f"The function must be callable, not of type {type(f).__name__}.")
     start, names = _variables(start, names)
     count = None if samples is None else sample_count(samples)
-    if bool(outputs) != bool(cost_of):
-        raise InputError("Give one or more outputs together with the cost that is made from them.")
-    reader = cost.reader(names) if cost else _reader(returns, count, cost_of)
-    if outputs:
-        reader.settle(Shape.named(outputs) if isinstance(outputs, tuple) else Shape(outputs))
+    reader = cost.reader(names) if cost else _reader(returns, count)
     inner = f.func if isinstance(f, partial) else f
     name = getattr(inner, "__name__", type(inner).__name__)
 
@@ -76,8 +66,6 @@ def function_problem(
 
     if seeded is None:
         seeded = takes_seed(f, 1 if samples is None else 2, vectorized)
-    if isinstance(outputs, tuple):
-        f = partial(_by_name, f, outputs)
     target = _target(Function(f, vectorized, samples, seeded), name, options)
     target.seeded = seeded
     return _problem(name, name, start, names, count, Calls(target, names, identify, options, reader), cost)
@@ -121,14 +109,9 @@ def file_problem(
     return _problem(title, name, start, names, count, Calls(target, names, identify, options, reader), cost)
 
 
-def _by_name(f: Callable[..., Any], names: tuple[str, ...], *arguments: Any, **seed: int) -> Any:
-    value = f(*arguments, **seed)
-    return value if isinstance(value, Mapping) else dict(zip(names, np.transpose(value), strict=True))
-
-
-def _reader(returns: Returns, samples: int | None, cost_of: OfOutputs | None = None) -> OutputReader:
+def _reader(returns: Returns, samples: int | None) -> OutputReader:
     """An array from a mean of losses is a mean that was forgotten, and no residuals."""
-    return OutputReader("cost" if samples and returns == "any" else returns, cost_of)
+    return OutputReader("cost" if samples and returns == "any" else returns)
 
 
 def _variables(start: Array, names: tuple[str, ...] | None) -> tuple[Array, tuple[str, ...]]:

@@ -52,9 +52,7 @@ def test_the_best_point_passes_over_failed_calls():
 def test_a_plain_cost_is_one_output_and_several_give_the_cost():
     plain, points = on("quadratic", 2), np.array([[1.0, 0.0], [2.0, 1.0]])
     assert Evaluator(plain).outputs(points).tolist() == [[5, 1]]
-    problem = function_problem(
-        lambda x: x - 1, np.zeros(2), outputs=2, cost_of=lambda x, r: (r * r).sum(axis=0)
-    )
+    problem = function_problem(lambda x: x - 1, np.zeros(2), returns="residuals")
     evaluator = Evaluator(replace(plain, problem=problem), budget=2)
     assert evaluator.outputs(points[:, ::-1] * 2).tolist() == [[-1, 1], [1, 3]]
     assert (evaluator.best_x.tolist(), evaluator.best_cost, evaluator.left) == ([0, 2], 2, 0)

@@ -3,14 +3,33 @@ import signal
 import sys
 import textwrap
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 import pytest
 
 from core.evaluation import CallOptions
+from core.evaluation.backends.shape import Shape
+from core.evaluation.outputs import OutputReader
 from core.sources.command import command_names, command_problem
 from core.sources.python_function import file_problem, function_problem
+
+
+class KnownOutputs(NamedTuple):
+    """Stands in for a cost's formula. `outputs` is their count or their names."""
+
+    outputs: int | tuple[str, ...]
+    cost_of: Callable
+
+    def reader(self, names):
+        reader = OutputReader(cost_of=self.cost_of)
+        reader.settle(Shape.named(self.outputs) if isinstance(self.outputs, tuple) else Shape(self.outputs))
+        return reader
+
+    def shown(self, source):
+        return source
 
 
 class Boxes:
@@ -35,7 +54,9 @@ class Boxes:
             "returns": returns,
             "options": CallOptions(**options),
         }
-        return self._keep(function_problem(f, [1.0] * n, outputs=outputs, cost_of=cost_of, **settings))
+        return self._keep(
+            function_problem(f, [1.0] * n, cost=outputs and KnownOutputs(outputs, cost_of), **settings)
+        )
 
     def file(self, source, n=1, name="cost", **options):
         Path("model.py").write_bytes(textwrap.dedent(source).encode())

@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from functools import partial
+from functools import partial, wraps
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +61,12 @@ def pipe(x):
 def test_version_2_is_still_read(boxes):
     settings = {"outputs": ("drag", "lift"), "cost_of": lambda x, y: y[0] / y[1]}
     JOURNAL.write_bytes((FIXTURES / "journal-v2.jsonl").read_bytes())
-    problem = boxes.function(pipe, resume=JOURNAL, **settings)
+
+    @wraps(pipe)
+    def by_name(x):
+        return dict(zip(settings["outputs"], pipe(x), strict=True))
+
+    problem = boxes.function(by_name, resume=JOURNAL, **settings)
     expected = [[3, np.nan, 0.1 + 1 / 3, 3, 0.25], [2, np.nan, 0.1 * (1 / 3), 2, 0]]
     np.testing.assert_array_equal(problem.outputs(POINTS), expected)
     assert (problem.black_box.replayed, problem.black_box.failed, problem.black_box.best[0]) == (5, 1, 1.5)
