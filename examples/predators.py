@@ -3,7 +3,7 @@
     gftui run examples/predators.py:residuals --start birth=1,predation=0.1,death=1,growth=0.05
 
 The counts are generated below, with birth 1.1, predation 0.09, death 0.8 and growth 0.03. The model is solved
-at scipy's default tolerance, which leaves the residuals jagged in their third digit.
+at scipy's default tolerance of 1e-3, which leaves the residuals slightly jagged.
 """
 
 import numpy as np
