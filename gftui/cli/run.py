@@ -71,6 +71,10 @@ def run_command(arguments: Arguments) -> int:
         as_given, shares = state, SharedBudget(state, partial(_ask_for_all, view if drawn else None))
         state = shares.state
         experiment, job = state.experiment, jobs.run(state.experiment)
+        if drawn and view == "fit":
+            from gftui.views.fit import check_residuals
+
+            check_residuals(experiment)
         with suppress(Pending):  # a view that cannot be drawn is refused before any call is made
             if drawn:
                 views.draw(view, state, runner)

@@ -14,6 +14,7 @@ from core.analysis.fit_summary import (
 from core.evaluation.evaluator import Evaluator
 from core.model.arrays import Array
 from core.model.errors import InputError
+from core.model.experiment import Experiment
 from core.model.fit import Fit
 from core.model.notation import counted
 from gftui.jobs import shared as jobs
@@ -73,6 +74,13 @@ def _with_pins(plot: Plot, fit: Fit, state: ViewState, runner: JobRunner) -> Plo
                 Curve(pin.label, model.x, y, pin.ink if pin.ink != Ink.SECOND else Ink.STRONG, "dashed")
             )
     return replace(plot, curves=(*data, model))
+
+
+def check_residuals(experiment: Experiment) -> None:
+    """Before a run is spent on it. Only a call shows whether code gives any, and that is the run's first."""
+    (problem := experiment.problem).learn_outputs(experiment.x0)
+    if not (problem.fit or problem.residuals_of):
+        raise InputError(_NEEDS_RESIDUALS)
 
 
 def _of_code(state: ViewState, runner: JobRunner) -> Sheet:

@@ -240,11 +240,15 @@ def test_a_function_that_stops_working_ends_the_run_and_is_tried_again_on_resumi
 
 @pytest.mark.parametrize(
     "words",
-    ["--view map", "--view fit", "--view error --budget 20", "--journal a.json --export a.json --force"],
+    ["--view map", "--view error --budget 20", "--journal a.json --export a.json --force"],
 )
 def test_what_cannot_be_done_is_refused_before_any_call(cli, calls, words):
     assert cli("run", "m.py:f", "--start", "0,0", *words.split()).code == 2
     assert calls() == 0
+
+
+def test_a_fit_is_refused_as_soon_as_a_call_shows_no_residuals(cli, calls):
+    assert (cli("run", "m.py:f", "--start", "0,0", "--view", "fit").code, calls()) == (2, 1)
 
 
 def test_asking_for_a_step_asks_for_a_descent(cli, calls):
