@@ -216,6 +216,8 @@ def _missing(name: str, shape: Shape) -> str:
             f"{fault} No output has a name: a function names them by returning a dict, and a program by "
             "printing lines such as 'drag = 0.3', or one JSON object."
         )
-    near = get_close_matches(name, [label for label, _ in shape.fields], n=1, cutoff=0.7)
-    hint = f" Did you mean '{near[0]}'?" if near else ""
+    labels = [label for label, _ in shape.fields]
+    near = [label for label in labels if name.lower() in label.lower().split()]
+    near = near or get_close_matches(name, labels, n=1, cutoff=0.7)
+    hint = f" Did you mean '{near[0].replace(' ', '_')}'?" if near else ""
     return f"{fault}{hint} The outputs are {_listing(shape.fields)}."

@@ -75,9 +75,13 @@ def _function(name: str) -> str | None:
     return SPELLINGS.get(name) or (name if _LOGARITHM.fullmatch(name) else None)
 
 
+def is_function(name: str) -> bool:
+    return _function(name) is not None
+
+
 def has_meaning(name: str) -> bool:
     """Whether it is a function or a constant, unless it is declared to be something else."""
-    return bool(_function(name)) or name == "e" or identity(name).lower() == "pi"
+    return is_function(name) or name == "e" or identity(name).lower() == "pi"
 
 
 def _could_multiply(name: str, given: Given) -> bool:

@@ -19,7 +19,7 @@ from core.evaluation.outputs import OutputReader
 from core.model.arrays import Array, OfOutputs
 from core.model.errors import FunctionError, InputError
 from core.model.problem import Problem
-from core.sources.formula.names import has_meaning, identity
+from core.sources.formula.names import has_meaning, identity, is_function
 from core.sources.formula.reader import constant_values, expression, pointing_at
 from core.sources.formula.tape import compiled
 from core.sources.formula.tokens import Unreadable, end_of, start_of, token, tokenise
@@ -111,9 +111,10 @@ class OutputFormula:
             raise Unreadable("Expected a formula", end, "Try (drag - 0.3)^2.")
         tokens = self._with_calls_named(tokens)
         quoted = {item.value for item in tokens if item.type == "QUOTED"}
+        meant = quoted | _functions_without_argument(tokens)
 
         def given(name: str) -> bool:
-            return name in quoted or identity(name) in self._variables or not has_meaning(name)
+            return name in meant or identity(name) in self._variables or not has_meaning(name)
 
         formula = expression(tokens, self._constants, given)
         self._named |= dict.fromkeys(name for name in formula.names if name not in self._reduced)
@@ -193,6 +194,17 @@ class OutputFormula:
             return np.concatenate([part if part.ndim == points.ndim else part[None] for part in parts])
 
         return residuals
+
+
+def _functions_without_argument(tokens: list[Token]) -> set[str]:
+    """These can only be outputs, as are `power` in `power / 2` and `floor` in `floor^2`."""
+    kinds, names = [item.type for item in tokens] + ["CLOSE"], set()
+    for at, item in enumerate(tokens):
+        following = at + (3 if kinds[at + 1 : at + 3] == ["POWER", "NUMBER"] else 1)
+        ends = kinds[following] in ("ADD", "MULTIPLY", "CLOSE", "COMMA")
+        if item.type == "NAME" and is_function(item.value) and ends:
+            names.add(item.value)
+    return names
 
 
 def _only_argument(tokens: list[Token], opening: int) -> list[Token] | None:
