@@ -15,7 +15,7 @@ from core.methods.descent.loop import descend
 from core.methods.driver import Driver
 from core.methods.recorder import Block, Recorder
 from core.methods.solver import Solver, Watch
-from core.methods.target import confirmed_cost
+from core.methods.target import confirmed
 from core.model.experiment import Experiment
 from core.model.progress import Progress, quiet
 from core.model.result import ON_TARGET, Result, Step
@@ -98,6 +98,6 @@ def _up_to_target(block: Block, experiment: Experiment, checker: Evaluator) -> B
         return None
     for entry in np.flatnonzero((block.costs <= experiment.target).all(axis=1))[:1]:
         ends = zip(block.points[entry].T, block.costs[entry], strict=True)
-        if all(confirmed_cost(checker, x, cost, experiment.target) is not None for x, cost in ends):
+        if all(confirmed(checker, Step(x, cost), experiment.target) for x, cost in ends):
             return block.up_to(entry)
     return None

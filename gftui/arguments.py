@@ -53,7 +53,8 @@ def experiment_of(
     f = _WithArgs(f, extra) if extra else f
     constraints = GivenConstraints(settings.pop("constraints", None), len(start))
     if constraints.called:
-        f, returns = constraints.beside(f, vectorized, returns == "residuals"), "any"
+        both = constraints.beside(f, vectorized, returns == "residuals", seeded)
+        f, returns, seeded = both, "any", seeded or any(both.are_seeded)
     if constraints.texts:
         settings["subject_to"] = [*as_texts(settings.get("subject_to") or []), *constraints.texts]
     problem = function_problem(

@@ -25,6 +25,7 @@ from gftui.arguments import (
     failure_fields,
     passing_on_warnings,
 )
+from gftui.messages.phrases import infeasible_mark
 from gftui.messages.verdicts import explain
 from gftui.session.settings import descent_only
 
@@ -72,7 +73,8 @@ def solved(experiment: Experiment, settings: dict[str, Any], callback: UserFunct
             return solve(experiment) if callback is None else _solve_with(callback, experiment)
     except KeyboardInterrupt as interrupt:
         if (calls := experiment.problem.black_box) and calls.best:
-            interrupt.add_note(f"Best so far: f = {calls.best[0]!r} at x = {calls.best[1].tolist()}")
+            mark = infeasible_mark(calls.best_is_feasible)
+            interrupt.add_note(f"Best so far: f = {calls.best[0]!r}{mark} at x = {calls.best[1].tolist()}")
         raise
 
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from core.evaluation.backends.function import takes_seed
 from core.evaluation.backends.shape import COST_NAME, RESIDUALS_NAME
 from core.model.arrays import Array, OfOutputs
 from core.model.constraints import Constraint
@@ -48,9 +49,13 @@ class GivenConstraints:
         ]
         self.called = [each for each in self._limited if each.function]
 
-    def beside(self, f: Callable[..., Any], vectorized: bool, residuals: bool) -> Callable[..., Any]:
+    def beside(
+        self, f: Callable[..., Any], vectorized: bool, residuals: bool, seeded: bool
+    ) -> "_WithConstraints":
         """f, with the values of the constraints' functions as further outputs."""
-        return _WithConstraints(f, self.called, vectorized, RESIDUALS_NAME if residuals else COST_NAME)
+        return _WithConstraints(
+            f, self.called, vectorized, RESIDUALS_NAME if residuals else COST_NAME, seeded
+        )
 
     def added_to(self, experiment: Experiment) -> Experiment:
         """The first call shows how many values each function has."""
@@ -134,18 +139,25 @@ def _slack(value: OfOutputs, limit: float, sign: int) -> OfOutputs:
 class _WithConstraints:
     """A class, so that any executor can pickle it."""
 
-    def __init__(self, f: Callable[..., Any], called: list[_Limited], vectorized: bool, name: str) -> None:
+    def __init__(
+        self, f: Callable[..., Any], called: list[_Limited], vectorized: bool, name: str, seeded: bool
+    ) -> None:
         self.f, self.called, self.vectorized, self.name = f, called, vectorized, name
         self.__name__ = getattr(f, "__name__", "f")
+        self.f_is_seeded = seeded
+        self.are_seeded = [takes_seed(each.function, 1 + len(each.args)) for each in called if each.function]
 
     def __call__(self, x: Array, *batch: Any, **seed: int) -> dict[str, Any]:
-        value = self.f(x.copy(), *batch, **seed)
+        value = self.f(x.copy(), *batch, **(seed if self.f_is_seeded else {}))
         if self.name == RESIDUALS_NAME and isinstance(value, Mapping):
             parts = [np.reshape(part, (*x.shape[:-1], -1)) for part in value.values()]
             value = np.concatenate(parts, axis=-1)
         outputs = dict(value) if isinstance(value, Mapping) else {self.name: value}
-        for each in self.called:
+        for each, seeded in zip(self.called, self.are_seeded, strict=True):
             assert each.function
-            values = [np.ravel(each.function(point.copy(), *each.args)) for point in np.atleast_2d(x)]
+            named = seed if seeded else {}
+            values = [
+                np.ravel(each.function(point.copy(), *each.args, **named)) for point in np.atleast_2d(x)
+            ]
             outputs[each.name] = np.array(values) if self.vectorized else values[0]
         return outputs

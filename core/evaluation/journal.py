@@ -166,9 +166,10 @@ class Journal:
         if seconds > SYNC_SECONDS and self.path.is_file():
             os.fsync(self._file.fileno())
 
-    def note_best(self, x: Array) -> None:
+    def note_best(self, x: Array, feasible: bool) -> None:
         """For those who look at the file, where the best point is not the lowest call."""
-        if self._version > 2 and self.shape and (line := _line({"best": x.tolist()})) != self._best_line:
+        line = _line({"best": x.tolist(), "feasible": feasible})
+        if self._version > 2 and self.shape and line != self._best_line:
             self._best_line = line
             self._write(line)
 

@@ -29,6 +29,7 @@ class JournalReader:
         self.description: Mapping[str, Any] = {}  # the latest settings and options
         self.entries: list[Entry] = []  # a new list, if the file has been cut or rewritten
         self.preferred: Array | None = None  # the best point, where that is not the lowest call
+        self.feasible = True  # whether that point meets the constraints
         self.damaged: list[int] = []  # numbers of lines
         self._header, self._last, self._end, self._lines = b"", b"", 0, 0
         self.read(0)
@@ -62,7 +63,7 @@ class JournalReader:
             case _:
                 raise InputError(f"The header of the journal {self.path} is damaged: it names no variables.")
         self.shape, self.description = shape_in(header, self.path), description_in(header)
-        self.entries, self.preferred, self.damaged = [], None, []
+        self.entries, self.preferred, self.feasible, self.damaged = [], None, True, []
         self._header, self._last, self._end, self._lines = line, line, len(line), 1
 
     def _take(self, line: bytes) -> bool:
@@ -71,12 +72,12 @@ class JournalReader:
         try:
             fields = json.loads(line)
             if (best := best_in(fields, len(self.names))) is not None:
-                self.preferred = best
+                self.preferred, self.feasible = best, fields.get("feasible") is not False
                 return True
             self.entries.append(entry_in(fields, len(self.names), self.shape))
         except DAMAGED:
             self.damaged += [self._lines + 1] * line.endswith(b"\n")
             return False
         if description := description_in(fields):
-            self.description, self.preferred = description, None
+            self.description, self.preferred, self.feasible = description, None, True
         return True

@@ -57,6 +57,7 @@ class Ledger:
         self.seconds_per_call: float | None = None
         self.maximize = False
         self.best: tuple[float, Array] | None = None  # over all samples, never a mini-batch
+        self.best_is_feasible = True
         self.journal_path: Path | None = None
         self.reader, self._names = reader, names
         self._settings: Mapping[str, object] | None = None
@@ -91,10 +92,11 @@ class Ledger:
             if self._journal:
                 self._journal.describe(settings, self._options)
 
-    def prefer(self, cost: float, x: Array) -> None:
+    def prefer(self, cost: float, x: Array, feasible: bool) -> None:
         """Make this the best point, whatever later calls give: under constraints the lowest need not be."""
         with self._lock:
             self._best_rank, self.best = _PREFERRED, (-cost if self.maximize else cost, x)
+            self.best_is_feasible = feasible
 
     def outputs_at(self, x: Array) -> Values:
         """All the named outputs of the latest call at x, if there was one."""
@@ -269,12 +271,13 @@ class Ledger:
 
     def _note_best(self) -> None:
         if self._journal and self.best and self._best_rank == _PREFERRED:
-            self._journal.note_best(self.best[1])
+            self._journal.note_best(self.best[1], self.best_is_feasible)
 
     def _best_so_far(self) -> str:
         if self.best is None:
             return ""
-        return f"\nThe best point so far is {self._spell(self.best[1])}, with cost {self.best[0]!r}."
+        which = "best point" if self.best_is_feasible else "point nearest to feasible"
+        return f"\nThe {which} so far is {self._spell(self.best[1])}, with cost {self.best[0]!r}."
 
     def _spell(self, x: Array) -> str:
         return ",".join(f"{name}={value!r}" for name, value in zip(self._names, x.tolist(), strict=True))

@@ -9,7 +9,7 @@ from core.evaluation import draws
 from core.evaluation.evaluator import Evaluator
 from core.methods.recorder import PATH_NUMBERS, Block, Recorder, Series
 from core.methods.solver import Solver, Task, Watch
-from core.methods.target import confirmed_cost
+from core.methods.target import confirmed
 from core.model.arrays import Array
 from core.model.constraints import Standing, one_by_one, slacks, standings
 from core.model.errors import FunctionError
@@ -56,7 +56,12 @@ class Driver:
         tolerance = experiment.tolerance or 0.0
         evidence = solver.solve(Task(evaluator, start.x.copy(), start.cost, rng, report, tolerance, outputs))
         if len(calls) > most:
-            return Evidence(self.end.x, self.end.cost, constraints=self.end.constraints)
+            evidence = Evidence(self.end.x, self.end.cost, constraints=self.end.constraints)
+        if evidence.constraints:
+            feasible = all(standing.met for standing in evidence.constraints)
+            evaluator.problem.prefer(evidence.cost, evidence.x, feasible)
+        if len(calls) > most:
+            return evidence
         self.constraints = self.constraints if index else evidence.constraints
         if not np.array_equal(evidence.x, self.end.x):
             self._add(Step(evidence.x, evidence.cost, self.end.delta, evidence.constraints))
@@ -67,14 +72,12 @@ class Driver:
         return evidence
 
     def _reaches_target(self) -> bool:
-        if not all(standing.met for standing in self.end.constraints):
-            return False
-        cost = confirmed_cost(self.evaluators[-1], self.end.x, self.end.cost, self.experiment.target)
-        if cost is not None:
+        if end := confirmed(self.evaluators[-1], self.end, self.experiment.target):
             self._flush()
-            self.recorder.end_costs[len(self.calls) - 1] = cost
+            self.recorder.end_costs[len(self.calls) - 1] = end.cost
             self.on_target += 1
-        return cost is not None
+            self.constraints = self.constraints if len(self.calls) > 1 else end.constraints
+        return end is not None
 
     def _add(self, step: Step) -> None:
         experiment, first_run = self.experiment, len(self.calls) == 1

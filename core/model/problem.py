@@ -64,6 +64,7 @@ class BlackBox(Protocol):
     seconds_per_call: float | None
     maximize: bool  # whether the best f is the highest
     best: tuple[float, Array] | None
+    best_is_feasible: bool
     journal_path: Path | None
     jobs: int
     is_program: bool
@@ -90,7 +91,7 @@ class BlackBox(Protocol):
 
     def describe(self, settings: Mapping[str, object]) -> None: ...
 
-    def prefer(self, cost: float, x: Array) -> None: ...
+    def prefer(self, cost: float, x: Array, feasible: bool) -> None: ...
 
     def cancel(self) -> None: ...
 
@@ -137,10 +138,10 @@ class Problem:
         """Whether each call counts, so that none is to be made on speculation."""
         return self.black_box is not None
 
-    def prefer(self, cost: float, x: Array) -> None:
+    def prefer(self, cost: float, x: Array, feasible: bool) -> None:
         """Make this the black box's best point."""
         if self.black_box:
-            self.black_box.prefer(cost, self.values(x) if self.values else x)
+            self.black_box.prefer(cost, self.values(x) if self.values else x, feasible)
 
     def signed(self, value: Reals) -> Reals:
         """A cost as a value of f, or the reverse."""

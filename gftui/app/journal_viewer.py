@@ -127,7 +127,10 @@ class JournalViewer(StyledApp):
         self.status.words = []
         if chosen is not None:
             best = chosen == history.best
-            lead = "Best, call" if best else "Call", Ink.GOOD if best else Ink.STRONG
+            lead = (
+                "Best, call" if best else "Call",
+                Ink.GOOD if best and history.reader.feasible else Ink.STRONG,
+            )
             words = journal.call_in_words(history, chosen, 6)
             self.status.words = [(f"{lead[0]} {chosen + 1:,}: ", lead[1]), (words, Ink.TEXT)]
         work = journal.work_in_words(history), Ink.MUTED

@@ -66,13 +66,14 @@ def print_journal(arguments: Arguments) -> int:
 def _fields(history: CallHistory) -> dict[str, object]:
     reader, best, entries = history.reader, history.best, history.entries
     fields: dict[str, object] = {"reading": history.title, "names": reader.names}
-    fields |= dict.fromkeys(("best_x", "best_cost", "best_outputs"))
+    fields |= dict.fromkeys(("best_x", "best_cost", "best_outputs", "best_is_feasible"))
     if best is not None:
         outputs = history.outputs(best) or None
         fields |= {
             "best_x": history.points[:, best],
             "best_cost": history.values[best],
             "best_outputs": outputs,
+            "best_is_feasible": reader.feasible,
         }
     calls = {"x": history.points.T, "cost": history.values, "seconds": [entry.seconds for entry in entries]}
     calls["failure"] = [entry.failure for entry in entries]

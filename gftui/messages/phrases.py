@@ -93,11 +93,16 @@ def time_for(calls: BlackBox, count: int) -> str:
     return duration(count * (calls.seconds_per_call or 0) / calls.jobs)
 
 
+def infeasible_mark(feasible: bool) -> str:
+    """To follow the best f, which until a point is feasible is that of the one nearest to it."""
+    return "" if feasible else " (infeasible)"
+
+
 def tally(calls: BlackBox, left: int) -> str:
     """A black box's calls so far, the best cost, and the time that `left` more would take."""
     parts = [counted(calls.made, "call") + f" ({calls.failed:,} failed)" * bool(calls.failed)]
     if calls.best:
-        parts.append(f"best f = {number(calls.best[0], 6)}")
+        parts.append(f"best f = {number(calls.best[0], 6)}{infeasible_mark(calls.best_is_feasible)}")
     if calls.seconds_per_call and left > 0:
         parts.append(f"at most {time_for(calls, left)} left")
     return ", ".join(parts)
@@ -138,10 +143,11 @@ def resuming(problem: Problem) -> str:
 
 def parting(problem: Problem) -> str:
     """The best point of a black box, and how to go on."""
-    if not (best := problem.black_box and problem.black_box.best):
+    if not ((calls := problem.black_box) and (best := calls.best)):
         return resuming(problem)
+    cost = number(best[0], 10) + infeasible_mark(calls.best_is_feasible)
     where = point(problem.names, best[1], 17, most=problem.n)
-    return f"Best so far: f = {number(best[0], 10)} at {where}. {resuming(problem)}".strip()
+    return f"Best so far: f = {cost} at {where}. {resuming(problem)}".strip()
 
 
 def interruption(problem: Problem) -> str:

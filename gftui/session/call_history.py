@@ -1,5 +1,6 @@
 """A journal's calls, as they are looked at, and the settings that go on with it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -94,6 +95,12 @@ class CallHistory:
             preferred = self.reader.preferred
             eligible &= preferred is not None and (preferred == self.points.T).all(axis=1)
         return int(np.where(eligible, self.costs, np.inf).argmin()) if eligible.any() else None
+
+    @cached_property
+    def outputs_in_use(self) -> set[str]:
+        """Those that the cost and the constraints name."""
+        words = re.findall(r"\w+", f"{self.settings.get('cost', '')} {self.settings.get('subject_to', '')}")
+        return {found[0][0] for found in map(self.reader.shape.find, words) if found}
 
     def is_logarithmic(self, variable: int) -> bool:
         return self.reader.names[variable] in (self.settings.get("log") or ())

@@ -9,7 +9,7 @@ import numpy as np
 
 from core.model.arrays import Array, Rows
 from core.model.notation import counted, duration, number, point, rows_listed
-from gftui.messages.phrases import listed_outputs, printable
+from gftui.messages.phrases import infeasible_mark, listed_outputs, printable
 from gftui.plot.sheet import Axis, Curve, Ink, Mark, Plot, Sheet, Table, Value
 from gftui.session.call_history import CallHistory
 
@@ -97,9 +97,9 @@ def in_order(history: CallHistory, page: Page) -> Rows:
 
 
 def _output_order(history: CallHistory) -> list[int]:
-    """Names of several words come last, since most are labels from a program's log."""
+    """Unused names of several words come last, since most are labels from a program's log."""
     names = history.reader.shape.names
-    return sorted(range(len(names)), key=lambda i: " " in names[i])
+    return sorted(range(len(names)), key=lambda i: " " in names[i] and names[i] not in history.outputs_in_use)
 
 
 def further_columns(history: CallHistory) -> tuple[str, ...]:
@@ -158,8 +158,9 @@ def call_in_words(history: CallHistory, call: int, digits: int = 8) -> str:
     if entry.failure:
         return printable(f"failed at {where}: {' '.join(entry.failure.split())}")
     part = "a mini-batch" if entry.batch is not None else "a complex step" if entry.x.imag.any() else "no f"
-    outputs = listed_outputs(history.outputs(call))
+    outputs = listed_outputs(history.outputs(call), history.outputs_in_use)
     found = part if np.isnan(value) else f"f = {number(value, digits)}"
+    found += infeasible_mark(call != history.best or history.reader.feasible)
     return printable(f"{found} at {where}") + f", where {outputs}" * bool(outputs)
 
 
@@ -167,4 +168,5 @@ def work_in_words(history: CallHistory) -> str:
     reader, failed = history.reader, len(history.failed)
     words = counted(len(history.values), "call") + f" ({failed:,} failed)" * bool(failed)
     words += f", the last {duration(max(0, time.time() - reader.modified))} ago" * bool(len(history.values))
+    words += "; those that beat the best may miss a constraint" * history.constrained
     return words + f"; damaged, and left out: line {rows_listed(reader.damaged)}" * bool(reader.damaged)

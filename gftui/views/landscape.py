@@ -33,6 +33,7 @@ _GROWTH = (
     5,
 )  # of a side of the window. A path that goes farther would shrink the rest to a dot
 _LOPSIDED = 3  # a bowl's opposite sides are within this factor in height
+_UNMOVED = 1e-6  # of a variable's size: so near the start, a minimum differs from it only by its error
 _NUDGES = 40  # across the window
 SHORTER_NAMES = {"lowest found": "lowest", "highest found": "highest"}
 
@@ -73,11 +74,14 @@ def _frame(state: ViewState, runner: JobRunner, coordinate: int) -> tuple[float,
     start = np.array(state.anchor or experiment.start)
     anchor = float(start[coordinate])
     other = anchor if lowest is None else float(lowest[coordinate])
+    widest = 0.0 if lowest is None else float(abs(start - lowest).max())
+    if not anchor and abs(other) < _UNMOVED * min(widest, 1):
+        other = 0.0
     size = max(abs(anchor), abs(other)) or 1.0
-    reach = abs(anchor - other) if abs(anchor - other) > 1e-6 * size else size
+    reach = abs(anchor - other) if abs(anchor - other) > _UNMOVED * size else size
     if lowest is None or experiment.problem.n == 1:
         return other, reach * (2 if lowest is None else 1.25)
-    widest = float(abs(start - lowest).max())  # not much narrower than it is wide, if scales allow
+    # Not much narrower than it is wide, if scales allow.
     reach = max(reach, 0.8 * widest) if widest < 10 * max(size, reach) else reach
     if _is_bowl(experiment, runner, start, lowest, state.coordinates):
         return other, 1.2 * reach

@@ -35,6 +35,7 @@ class Functions:
         self.residuals = slice(self.slacks.stop, None)
         self.equality = np.array([constraint.equality for constraint in self.constraints], bool)
         self.explicit = np.array([not constraint.uses_outputs for constraint in self.constraints], bool)
+        self.repeats = 1  # calls whose mean stands for a point
 
     def clip(self, points: Array) -> Array:
         return self.variables.clip(points.T).T
@@ -42,7 +43,10 @@ class Functions:
     def call(self, points: Array) -> list[Point]:
         """One batch."""
         points = self.clip(points)
-        outputs = self.evaluator.outputs(self.objective.whole(points).T).T
+        outputs = self.evaluator.outputs(self.objective.whole(points).T.repeat(self.repeats, axis=1)).T
+        if self.repeats > 1:  # about the first, so that an output which is not random keeps its digits
+            calls = outputs.reshape(len(points), self.repeats, -1)
+            outputs = calls[:, 0] + (calls - calls[:, :1]).mean(axis=1)
         return list(map(Point, points, outputs, self.values(points, outputs)))
 
     def values(self, points: Array, outputs: Array) -> Array:

@@ -87,6 +87,14 @@ class OutputNoise:
         self._deviations, self._measured = np.where(alike, np.hypot(found, before) / 2**0.5, found), True
         return Point(point.x, outputs, self._functions.values(point.x[None], outputs[None])[0])
 
+    @property
+    def deviations(self) -> Array:
+        return self._deviations
+
+    def assume(self, deviations: Array) -> None:
+        """No later measurement finds less."""
+        self._deviations = self._least = deviations
+
     def finds_roughness(self, point: Point, size: Array) -> bool:
         """Look for noise that the shortest line misses, as from a solver with a tolerance.
 

@@ -27,6 +27,9 @@ _SAME_NOISE = 3  # the ratio of two measurements that needs no other δ
 _ON_KINK = 1e-5  # of a constraint's terms: as near as a search without slopes comes to one that binds
 _STALLS = 2  # checks in a row that promise a gain which descent does not deliver
 
+_SAMPLE_SEEDS, _FEWEST_SEEDS = 16, 4  # whose mean has a quarter of one call's noise, and a half
+_SAMPLE_POINTS = 15  # per variable: the noise, and a few steps on central differences
+
 
 def solve(task: Task) -> Evidence:
     state = SqpState(task)
@@ -37,7 +40,8 @@ def solve(task: Task) -> Evidence:
     # A few calls are kept back, to make the last iterate feasible if the budget runs out.
     with evaluator.limited(evaluator.left - CORRECTIONS * (not state.functions.explicit.all())):
         try:
-            return search.run()
+            found = search.run()
+            return search.on_sample(found) if evaluator.seeds and found.random and found.stationary else found
         except Diverged:
             return search.evidence(state.point, unbounded=True)
     with suppress(OutOfBudget):
@@ -126,6 +130,34 @@ class _Search:
                     return self.by_penalty()
                 rough, stalls, lowest = True, 0, np.inf
                 self.restart(state.point)
+
+    def on_sample(self, rough: Evidence) -> Evidence:
+        """Go on from a minimum with the mean of a few fixed seeds (sample average approximation).
+
+        So far each call has had a new seed, so a constraint is met only within the scatter of single calls.
+        """
+        state, evaluator, noise = self.state, self.state.task.evaluator, self.state.noise_estimator
+        seeds = min(_SAMPLE_SEEDS, evaluator.left // (_SAMPLE_POINTS * (state.n + 1)))
+        if seeds < _FEWEST_SEEDS:
+            return rough
+        scatter, state.functions.repeats, finished = noise.deviations, seeds, False
+        with evaluator.common_seeds(seeds):
+            if (start := state.functions.call(state.best.x[None])[0]).failed:
+                return rough
+            # The mean jumps by this much where one seed's outcome changes.
+            noise.assume(scatter / seeds)
+            state.best = start
+            state.move(start)
+            with evaluator.limited(_SAMPLE_POINTS * (state.n + 1) * seeds):
+                state.measure_noise()
+                self.restart(state.point)
+                self.sqp.descend()
+                finished = True
+            noise.assume(np.maximum(scatter / seeds**0.5, noise.deviations))
+            state.move(state.point)
+            if not state.is_feasible(state.point):
+                return self.evidence(state.best, finished=finished)
+            return replace(self.minimum(OptimalityCheck(self.sqp)), idle=rough.idle)
 
     def restart(self, point: Point) -> None:
         self.state.move(point)

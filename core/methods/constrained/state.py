@@ -207,7 +207,9 @@ class SqpState:
             self.best = points[min(feasible, key=scores.__getitem__)]
         else:
             self.best = points[int(np.hypot.reduce(missed / self.norms, axis=1).argmin())]
-        self.functions.problem.prefer(self.best.cost, self.functions.objective.whole(self.best.x))
+        self.functions.problem.prefer(
+            self.best.cost, self.functions.objective.whole(self.best.x), bool(feasible)
+        )
 
     def standings(self, point: Point) -> tuple[Standing, ...]:
         return standings(self.functions.constraints, point.values[self.slacks], self._tolerances_at(point))

@@ -1,0 +1,115 @@
+"""Constraints together with named outputs, seeds, a target and a journal."""
+
+import numpy as np
+import pytest
+from scipy.optimize import brentq
+from scipy.stats import norm
+
+import gftui
+from gftui import views
+from gftui.jobs.job import Immediate
+from gftui.session.loading import load
+from gftui.session.view_state import ViewState
+
+BEAM = """
+def f(x):
+    return {"cost": round(x[0] * x[1], 5), "shear stress": round(900 / (x[0] * x[1] ** 2), 1)}
+"""
+RUN = "run", "beam.py:f", "--start", "b=1,h=1", "--bounds", "0.5:9,0.5:9", "--journal", "j.jsonl"
+
+
+def stock(x, seed):
+    demand = np.random.default_rng(seed).normal(10, 2, size=200)
+    left, short = np.maximum(x[0] - demand, 0), np.maximum(demand - x[0], 0)
+    return {"cost": left.mean() + (x[1] - 1) ** 2, "short": short.mean()}
+
+
+def expected_shortage(level):
+    z = (level - 10) / 2
+    return 2 * (norm.pdf(z) - z * norm.sf(z))
+
+
+@pytest.mark.parametrize(
+    ("cost", "limit"),
+    [
+        ("-power", "power <= 4"),
+        ("-power^2", "2 >= floor(2.5) power / 4"),
+        ("-floor", "max(power, 0) - 4 <= 0"),
+    ],
+)
+def test_an_output_may_have_the_name_of_a_function(cost, limit):
+    found = gftui.minimize(lambda x: {"power": x[0] ** 2, "floor": x[0]}, [1], cost=cost, constraints=limit)
+    assert found.success and found.x == pytest.approx([2], rel=1e-6)
+
+
+def test_a_label_of_several_words_is_spelt_out_as_a_formula_needs_it():
+    with pytest.raises(gftui.FunctionError, match="Did you mean 'shear_stress'"):
+        gftui.minimize(lambda x: {"cost": x[0], "shear stress": 1.0}, [1], constraints="shear stress <= 2")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_simulation_meets_its_constraint_on_average(seed):
+    """One call's shortage scatters by 0.03 there, and by 0.13 at the start."""
+    found = gftui.minimize(stock, [8, 0], constraints="short <= 0.1", seed=seed)
+    z = (brentq(lambda level: expected_shortage(level) - 0.1, 5, 20) - 10) / 2
+    assert found.success and expected_shortage(found.x[0]) == pytest.approx(0.1, abs=0.025)
+    assert found.constraints[0].multiplier == pytest.approx(norm.cdf(z) / norm.sf(z), rel=0.35)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_lucky_draw_of_a_constraint_does_not_reach_the_target(seed):
+    found = gftui.minimize(stock, [8, 0], constraints="short <= 0.1", target=3.2, seed=seed)
+    assert found.success and expected_shortage(found.x[0]) < 0.13
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_simulation_that_misses_by_less_than_one_calls_scatter_is_no_success(seed):
+    assert expected_shortage(12) > 0.16
+    assert not gftui.minimize(stock, [8, 0], constraints="short <= 0.1; x <= 12", seed=seed).success
+
+
+@pytest.mark.parametrize("cost_takes_one", [True, False])
+def test_a_constraints_function_gets_the_seed_of_its_call(cost_takes_one):
+    of_cost, of_limit = [], []
+    f = (lambda x, seed: of_cost.append(seed) or x @ x) if cost_takes_one else (lambda x: x @ x)
+    limit = {"type": "ineq", "fun": lambda x, least, seed: of_limit.append(seed) or x[0] - least, "args": [1]}
+    assert gftui.minimize(f, [3], constraints=limit).x == pytest.approx([1])
+    assert len(set(of_limit)) == len(of_limit) and of_cost == of_limit * cost_takes_one
+
+
+def test_a_journal_says_when_its_best_call_is_infeasible(cli, tmp_path):
+    (tmp_path / "beam.py").write_text(BEAM)
+    cli(*RUN, "--subject-to", "shear_stress <= 100", "--budget", 8)
+    seen = cli("run", "j.jsonl").out
+    assert "(infeasible)" in seen and "shear stress = " in seen
+    assert cli("run", "j.jsonl", "--json").json["best_is_feasible"] is False
+    ran = cli("run", "--resume", "j.jsonl", "--trust", "--budget", 300, "--json").json
+    seen = cli("run", "j.jsonl", "--json").json
+    assert seen["best_is_feasible"] and seen["best_x"] == ran["x"]
+
+
+def test_an_interrupt_says_when_no_point_is_feasible_yet():
+    calls = []
+
+    def f(x):
+        calls.append(x)
+        if len(calls) > 5:
+            raise KeyboardInterrupt
+        return {"cost": x @ x, "reach": x[0]}
+
+    with pytest.raises(KeyboardInterrupt) as raised:
+        gftui.minimize(f, [0, 0], constraints="reach >= 50")
+    assert "(infeasible)" in raised.value.__notes__[0]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"problem": "x y", "maximize": True, "log": "all", "subject_to": "x + 4y <= 8", "start": "1,1"},
+        {"problem": "(x-y)^2 + (x-1)^2", "subject_to": "x + y <= 0", "start": "1,0"},
+        {"problem": "(x-y)^2 + x^2 + x^4", "start": "1,0"},
+    ],
+)
+def test_a_variable_that_ends_where_it_began_keeps_a_wide_axis(settings):
+    [plot] = views.draw("landscape", ViewState(load(settings), view="landscape"), Immediate()).plots
+    assert np.ptp(plot.y.span) > 0.1
