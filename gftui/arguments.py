@@ -70,6 +70,7 @@ def experiment_of(
     with closing(problem):
         if as_flag(settings.pop("maximize", False)):
             problem = problem.maximised()
+        _refuse_lows_and_highs(settings.get("bounds"), start)
         settings["bounds"] = bound_pairs(settings.get("bounds"), problem.n)
         given = {name: value for name, value in settings.items() if value is not None}
         experiment = configured(problem, given | {"start": start} if "bounds" in given else given)
@@ -114,6 +115,22 @@ def bound_pairs(bounds: Any, n: int) -> Any:
         return bounds
     pairs = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub))
     return pairs.repeat(n, axis=0) if len(pairs) == 1 else pairs
+
+
+def _refuse_lows_and_highs(bounds: Any, start: Array) -> None:
+    """That form of scipy's `least_squares` cannot be taken: for two variables it is a pair for each, too."""
+    if not isinstance(bounds, tuple | list):
+        return
+    try:
+        lows, highs = (np.broadcast_to(np.array(end, float), start.shape) for end in bounds)
+    except (TypeError, ValueError):
+        return
+    as_pairs = len(start) == 2 and lows[0] <= start[0] <= lows[1] and highs[0] <= start[1] <= highs[1]
+    if ((lows <= start) & (start <= highs)).all() and not as_pairs:
+        raise InputError(
+            "bounds: give a (low, high) pair for each variable, with its start inside. "
+            "For all the lows and then all the highs, pass scipy.optimize.Bounds(lows, highs)."
+        )
 
 
 class _WithArgs:

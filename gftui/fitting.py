@@ -19,6 +19,7 @@ from gftui.arguments import (
     call_options,
     experiment_of,
 )
+from gftui.messages.fits import about_errors
 from gftui.minimum import Minimum, minimum_of, solved
 from gftui.session.loading import load
 
@@ -152,8 +153,9 @@ def least_squares(
     with experiment_of(residuals, x0, args, vectorized, None, options, settings, "residuals") as experiment:
         result = solved(experiment, settings, callback)
     if (evidence := result.verdict.evidence) and evidence.local:
-        return FittedResiduals(
-            **_estimates(result, summarise_result(result)), residuals=evidence.local.residual
-        )
+        fields = _estimates(result, summary := summarise_result(result))
+        if why_not := about_errors(result, summary):
+            fields["message"] += f" Standard errors: {why_not}."
+        return FittedResiduals(**fields, residuals=evidence.local.residual)
     only_the_cost = summarise_residuals(experiment, result.x, np.sqrt([result.cost]))
     return FittedResiduals(**_estimates(result, only_the_cost), residuals=None)

@@ -19,7 +19,7 @@ from core.evaluation.options import UNLIMITED, CallOptions
 from core.evaluation.outputs import OutputReader
 from core.model.arrays import Array, Rows
 from core.model.errors import FunctionError, InputError
-from core.model.problem import FunctionWarning
+from core.model.problem import FunctionWarning, PrintedCost
 
 if TYPE_CHECKING:  # imported only when a journal is kept, to start sooner
     from core.evaluation.journal import Identity, Journal
@@ -49,7 +49,7 @@ class Ledger:
         self.failed = 0
         self.exceptions: dict[str, int] = {}
         self.warnings: tuple[FunctionWarning, ...] = ()
-        self.first_reading: tuple[float, str] | None = None
+        self.first_reading: PrintedCost | None = None
         self.omissions = ""
         self.budget: int | None = None
         self.spare: int | None = None

@@ -42,6 +42,14 @@ class FunctionWarning(NamedTuple):
         return f"{self.category}: {self.text} ({Path(self.file).name}, line {self.line})"
 
 
+class PrintedCost(NamedTuple):
+    """What was read from a program's output."""
+
+    cost: float
+    line: str
+    column: int  # how many lines that are each a bare number end with this one
+
+
 class SeedSource(Protocol):
     base: int  # the experiment's seed
 
@@ -57,7 +65,7 @@ class BlackBox(Protocol):
     failed: int
     exceptions: dict[str, int]  # how many calls each kind has failed
     warnings: tuple[FunctionWarning, ...]  # the first from each line of code
-    first_reading: tuple[float, str] | None  # a program's first cost, and the line that it was read from
+    first_reading: PrintedCost | None  # of a program's first call
     omissions: str  # which of the user's files the calls' folders lack, in words
     budget: int | None  # no call is made beyond it
     last_failure: str | None

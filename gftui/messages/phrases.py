@@ -111,8 +111,11 @@ def tally(calls: BlackBox, left: int) -> str:
 def first_reading(calls: BlackBox) -> str:
     if calls.first_reading is None:
         return ""
-    cost, line = calls.first_reading
-    return f"First call: read {number(cost, 10)} from '{line}'."
+    cost, line, column = calls.first_reading
+    read = f"First call: read {number(cost, 10)} from '{line}'"
+    if column > 1:
+        return f"{read}, the last of {column:,} numbers. If they are residuals, print a JSON array: [1, 2]."
+    return f"{read}."
 
 
 def outputs_in_words(problem: Problem, x: Array, digits: int = 8, most: int = 12) -> str:

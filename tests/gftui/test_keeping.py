@@ -184,6 +184,11 @@ def test_every_view_exports_the_same_numbers_as_csv_and_json_and_a_figure(cli, v
         assert [float(row["estimate"]) for row in rows] == [row["estimate"] for row in exported["table"]]
         assert "limited by" in Path("a.svg").read_text("utf-8")
         return
+    if view in ("jacobian", "hessian"):
+        for title in ("x", "± x", "y", "± y"):
+            assert [float(row[title]) for row in rows] == [row[title] for row in exported["table"]]
+        assert "±" in Path("a.svg").read_text("utf-8")
+        return
     plot = exported["plots"][0]
     rows = [
         row for row in rows if (row["plot"], row["series"]) == (plot["title"], plot["series"][0]["label"])

@@ -193,6 +193,8 @@ def _numbers(value: Any) -> Array:
         values = np.asarray("")
     if values.dtype.kind not in "biufc":
         hint = " Does every path through it end in `return`?" if value is None else ""
+        if isinstance(value, tuple | list) and any(isinstance(part, np.ndarray) for part in value):
+            hint = " Join several outputs into one array, as with np.hstack, or name them in a dict."
         raise NotACost(f"The function returned {reprlib.repr(value)}, not a number.{hint}")
     if values.dtype.kind == "c":
         values = np.where(values.imag == 0, values.real, nan)
@@ -225,6 +227,8 @@ def _outputs(value: Any, shape: Shape | None) -> tuple[Shape, list[float]] | Non
         shape = shape or Shape.of(values)
         return shape, shape.flatten(values)
     numbers = _numbers(value)
+    if not numbers.size:
+        raise NotACost(f"The function returned {reprlib.repr(value)}, which holds no number.")
     finite = np.isfinite(numbers).all()
     if numbers.size == 1 and not finite:  # a lone NaN says that there is no value, whatever the shape
         return None
@@ -266,7 +270,13 @@ def _wanted(shape: Shape) -> str:
 
 
 def _not_finite(value: Any) -> str:
-    return f"The function returned {str(value)[:MAX_TEXT]}."
+    is_finite = np.isfinite(_numbers(value)).ravel()
+    if is_finite.size == 1:
+        return f"The function returned {str(value)[:MAX_TEXT]}."
+    places = np.flatnonzero(~is_finite)
+    first = np.ma.ravel(np.asanyarray(value))[places[0]]
+    others = f", and {len(places) - 1:,} more that are not finite real numbers" * (len(places) > 1)
+    return f"The function returned {first} at [{places[0]}] of its {is_finite.size:,} outputs{others}."
 
 
 def describe(error: BaseException) -> str:

@@ -1,7 +1,10 @@
 """Finding the cost in what a program prints: the last number, unless that would be a guess."""
 
 import re
+from itertools import takewhile
 from math import isfinite, isnan, nan
+
+from core.model.problem import PrintedCost
 
 # Anything that starts like a number is taken whole, so that 1,5 and 12:30 are not read as 5 and 30.
 _NUMERAL = re.compile(
@@ -33,10 +36,10 @@ class NoCost(Exception):
     """The message says why the output gives no cost, as the end of 'The program …'."""
 
 
-def printed_cost(output: str) -> tuple[float, str]:
+def printed_cost(output: str) -> PrintedCost:
     """The cost, and the line that holds it.
 
-    >>> printed_cost("step 12: cost = 1.0D-3\\ndone")
+    >>> printed_cost("step 12: cost = 1.0D-3\\ndone")[:2]
     (0.001, 'step 12: cost = 1.0D-3')
     """
     lines = output.replace("−", "-").splitlines()
@@ -51,7 +54,7 @@ def printed_cost(output: str) -> tuple[float, str]:
     quoted = numeral[:_QUOTED_NUMERAL]
     label = line[others[-1].end() if others else 0 : last.start()]
     if others and (not _LABEL.search(label) or re.search(r"\w", line[last.end() :])):
-        raise _ambiguous(line, "holds several numbers")
+        raise NoCost(f"{_ambiguous(line, 'holds several numbers')} Print residuals as a JSON array: [1, 2].")
     if re.search(r"[^\W\d]", line.replace(numeral, "")) and not _RESULT_WORD.search(label):
         earlier = [*lines[-_NEARBY_LINES:], line[: others[-1].end()] if others else ""]
         if any(_COST_WORD.search(text) and _NUMERAL.search(text) for text in earlier):
@@ -67,7 +70,8 @@ def printed_cost(output: str) -> tuple[float, str]:
         raise _ambiguous(line, f"has '{quoted}', which is not one plain number")
     if not isfinite(cost):
         raise NoCost(f"printed {quoted}.")
-    return cost, line.strip()[-_QUOTED_LINE:]
+    column = takewhile(lambda text: not isnan(plain_number(text.strip())), reversed([*lines, line]))
+    return PrintedCost(cost, line.strip()[-_QUOTED_LINE:], len(list(column)))
 
 
 def plain_number(numeral: str) -> float:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from core.evaluation.backends.shape import COST, Shape
 from core.model.arrays import Array, Rows
-from core.model.problem import FunctionWarning
+from core.model.problem import FunctionWarning, PrintedCost
 
 # Quick calls share a request, which ends after about this long so that progress shows.
 SLICE_SECONDS = 0.02
@@ -36,7 +36,7 @@ class Reply:
     warnings: tuple[FunctionWarning, ...] = ()  # from a worker
     drawn_from: tuple[bytes, ...] = ()  # the states of the random generators that the first call used
     discarded: int = 0  # calls whose values are not given, as when they repeat another worker's draws
-    reading: tuple[float, str] | None = None  # a program's last number, if that is the cost, and its line
+    reading: PrintedCost | None = None  # a program's last number, if that is the cost
     shape: Shape | None = None  # where the request asked for it
     context: str = ""  # a program's command and what it printed, to end a message about its outputs
     seeds: tuple[int, ...] = ()  # the request's, for the journal
