@@ -172,7 +172,7 @@ def minimize(
         found = likelihood_errors(result := solved(experiment, settings, callback), errors)
         minimum = minimum_of(result)
         message = f"{minimum.message} {explain_errors(found, experiment.problem)}"
-        return replace(minimum, message=message, **found.fields)
+        return replace(minimum, message=message, **found.uncertainty.arrays)
 
 
 def scipy_method(fun: UserFunction, x0: ArrayLike, args: tuple[Any, ...] = (), **options: Any) -> Any:

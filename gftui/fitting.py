@@ -42,8 +42,8 @@ class _Estimates(Minimum):
 
 
 def _estimates(result: Result, summary: FitSummary) -> dict[str, Any]:
-    names = "standard_errors covariance correlations undetermined rss degrees_of_freedom"
-    return vars(minimum_of(result)) | {name: getattr(summary, name) for name in names.split()}
+    quality = {"rss": summary.rss, "degrees_of_freedom": summary.degrees_of_freedom}
+    return {**vars(minimum_of(result)), **summary.arrays, **quality}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,6 +14,7 @@ import numpy as np
 
 from core.evaluation.backends.function import takes_seed
 from core.evaluation.backends.shape import COST_NAME, RESIDUALS_NAME
+from core.evaluation.dispatch import Calls
 from core.model.arrays import Array, OfOutputs
 from core.model.constraints import Constraint
 from core.model.errors import InputError
@@ -62,7 +63,7 @@ class GivenConstraints:
         if not self._limited:
             return experiment
         problem = experiment.problem
-        assert problem.black_box
+        assert isinstance(problem.black_box, Calls)
         # A method that cannot honour them is to refuse before that call.
         replace(experiment, subject_to=(Constraint("", lambda points, outputs: points[0]),))
         reader, constraints = problem.black_box.reader, list(experiment.subject_to or ())

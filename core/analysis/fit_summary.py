@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -36,6 +37,12 @@ class Uncertainty:
     def covariance(self) -> Array:
         with np.errstate(over="ignore"):
             return self.standard_errors[:, None] * self.correlations * self.standard_errors
+
+    @property
+    def arrays(self) -> dict[str, Any]:
+        """By the names that the API and the JSON give them."""
+        names = "standard_errors", "covariance", "correlations", "undetermined"
+        return {name: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Standard errors of a likelihood's parameters, from the Hessian at the end of a run."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -24,11 +24,6 @@ class LikelihoodErrors:
     evaluations: int
     doubt: float = np.nan  # a bound on the relative error of the standard errors
     obstacle: Obstacle | None = None  # why there are none
-
-    @property
-    def fields(self) -> dict[str, Any]:
-        names = "standard_errors", "covariance", "correlations", "undetermined"
-        return {name: getattr(self.uncertainty, name) for name in names}
 
 
 def check_errors_apply(experiment: Experiment, kind: object) -> None:

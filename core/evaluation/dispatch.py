@@ -238,10 +238,8 @@ class Calls(Ledger):
         while True:
             if self.repeated >= work.max_repeated:
                 raise OutOfBudget
-            number, reading = self._reserve(1), (self.reader.shape, self.reader.needed)
-            request = Request(call.x[None], call.batch, work.epoch, number, self._drawn_from, *reading)
             seeds = () if call.seed is None else (call.seed,)
-            request = request._replace(seeds=seeds, leftovers=self._leftovers.files)
+            request = self._request_of(work, call.x[None], call.batch, self._reserve(1), seeds)
             reply = self._await(work, self._executor, request) if self._executor else self._target(request)
             reply = self._leftovers.checked(reply, can_repeat=True)
             self._note_reply(reply)
@@ -317,12 +315,18 @@ class Calls(Ledger):
         return Piece(where[:size], batch)
 
     def _request(self, work: Work, piece: Piece) -> Request:
-        number = work.first_call + int(piece.where[0])
+        where, batch = piece
+        number = work.first_call + int(where[0])
+        request = self._request_of(work, work.points[where], batch, number, work.seeds_of(where))
         # A worker may throw its first value away, if the budget has room for one more call by each.
         room = self.repeated + self.jobs <= work.max_repeated
-        drawn_from = self._drawn_from if room or self._drawn_from is None else ()
-        more = self.reader.shape, self.reader.needed, work.seeds_of(piece.where), self._leftovers.files
-        return Request(work.points[piece.where], piece.batch, work.epoch, number, drawn_from, *more)
+        return request if room or self._drawn_from is None else request._replace(drawn_from=())
+
+    def _request_of(
+        self, work: Work, points: Array, batch: Rows | None, number: int, seeds: tuple[int, ...]
+    ) -> Request:
+        shape, needed, leftovers = self.reader.shape, self.reader.needed, self._leftovers.files
+        return Request(points, batch, work.epoch, number, self._drawn_from, shape, needed, seeds, leftovers)
 
     def _receive(self, work: Work, piece: Piece, reply: Reply) -> Piece | None:
         """Record a reply. Gives the points that it did not reach."""

@@ -25,6 +25,7 @@ from core.model.errors import InputError
 
 FORMAT = "gftui-journal"
 VERSION = 3  # each version only adds to the one before, so all are read and continued by the same code
+DESCRIBED_FROM = 3  # the version that added settings, best points, and gaps among a call's outputs
 MAX_HEADER_BYTES = 1 << 24  # room for every name, without reading all of a file that is no journal
 MAX_LABEL = 24  # characters of the problem in a file's name, so that its path fits on a line
 SYNC_SECONDS = 1.0  # a call this slow is worth a wait for the disk itself
@@ -151,12 +152,12 @@ class Journal:
             fields["cost"] = entry.cost if isfinite(entry.cost) else None
             if shape.count:
                 outputs = [None if isnan(output) else output for output in entry.outputs]
-                lacking = outputs.count(None) > (len(outputs) - 1 if self._version > 2 else 0)
+                lacking = outputs.count(None) > (len(outputs) - 1 if self._version >= DESCRIBED_FROM else 0)
                 fields["outputs"] = None if lacking else outputs
             fields["seconds"] = round(entry.seconds, 6)
             if entry.failure:
                 fields["failure"] = entry.failure
-            if self._version > 2 and self._description not in ({}, self._written_description):
+            if self._version >= DESCRIBED_FROM and self._description not in ({}, self._written_description):
                 fields |= self._description
                 self._written_description = self._description
             lines.append(_line(fields))
@@ -169,7 +170,7 @@ class Journal:
     def note_best(self, x: Array, feasible: bool) -> None:
         """For those who look at the file, where the best point is not the lowest call."""
         line = _line({"best": x.tolist(), "feasible": feasible})
-        if self._version > 2 and self.shape and line != self._best_line:
+        if self._version >= DESCRIBED_FROM and self.shape and line != self._best_line:
             self._best_line = line
             self._write(line)
 

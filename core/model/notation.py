@@ -34,10 +34,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def listed(items: Collection[object], most: int) -> str:
+    """a, b, c; or a, b and 7 more."""
+    more = f" and {len(items) - most:,} more" * (len(items) > most)
+    return ", ".join(map(str, islice(items, most))) + more
+
+
 def rows_listed(rows: Collection[int], most: int = 6) -> str:
     """row 4; rows 4, 9, 12; or the first of many."""
-    more = f" and {len(rows) - most:,} more" * (len(rows) > most)
-    return f"row{'s' * (len(rows) != 1)} {', '.join(map(str, islice(rows, most)))}{more}"
+    return f"row{'s' * (len(rows) != 1)} {listed(rows, most)}"
 
 
 def duration(seconds: float) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar, cast
 
 from core.model.arrays import Array, Cost, OfOutputs, Rows
 from core.model.errors import InputError, OutOfBudget
@@ -90,9 +90,6 @@ class BlackBox(Protocol):
     @property
     def spent(self) -> int: ...
 
-    @property
-    def reader(self) -> Any: ...
-
     def problem_fields(self, start: Array | None = None) -> dict[str, Any]: ...
 
     def outputs_at(self, x: Array) -> Mapping[str, float | list[float]]: ...
@@ -145,6 +142,11 @@ class Problem:
     def costly(self) -> bool:
         """Whether each call counts, so that none is to be made on speculation."""
         return self.black_box is not None
+
+    @property
+    def constants(self) -> Mapping[str, float]:
+        """Those that were set for its formulas."""
+        return cast(Mapping[str, float], self.source.get("set", {}))
 
     def prefer(self, cost: float, x: Array, feasible: bool) -> None:
         """Make this the black box's best point."""

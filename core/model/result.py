@@ -117,7 +117,6 @@ class Result:
 def has_diverged(costs: Array, start_cost: float, experiment: Experiment) -> Mask:
     """Whether each final cost has no value, is far above the start, or has fallen without end."""
     scale = max(1.0, abs(start_cost), start_cost - (experiment.known_minimum or 0))
-    highest = (
-        np.inf if experiment.subject_to else start_cost + _FAR_ABOVE * scale
-    )  # feasibility has its price
+    # Meeting constraints may cost any amount.
+    highest = np.inf if experiment.subject_to else start_cost + _FAR_ABOVE * scale
     return ~((costs < highest) & (costs > _FAR_BELOW * scale))

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import cast
 
 from core.model.arrays import Array
 from core.model.constraints import Constraint
@@ -125,11 +124,7 @@ def _aliases(problem: Problem) -> dict[str, int]:
 def _constraint(left: str, relation: str, right: str, problem: Problem) -> Constraint:
     text, aliases = f"{left} {relation} {right}", _aliases(problem)
     if not problem.black_box:
-        known = {
-            *aliases,
-            *map(identity, problem.names),
-            *map(identity, cast(dict[str, float], problem.source.get("set", {}))),
-        }
+        known = {*aliases, *map(identity, (*problem.names, *problem.constants))}
         for name in sorted(words_in(left) | words_in(right)):
             if identity(name) not in known and not has_meaning(name) and name.isidentifier():
                 hint = did_you_mean(name, problem.names) or f" It has {', '.join(problem.names[:12])}."

@@ -23,9 +23,8 @@ def explore_command(arguments: Arguments) -> int:
         return lesson_command(
             {"name" if key == "problem" else key: value for key, value in arguments.items()}
         )
-    if "save" not in arguments and (
-        names_code(arguments) or "resume" in arguments
-    ):  # else bad input is named first
+    runs_code = names_code(arguments) or "resume" in arguments
+    if runs_code and "save" not in arguments:  # else bad input is named first
         require_terminal()
     with opened(arguments) as state:
         save_if_asked(state, arguments)

@@ -23,6 +23,10 @@ class _Shown(NamedTuple):
     rows: Sequence[str]
     corner: str
 
+    def entries(self, rows: slice = slice(None)) -> dict[str, object]:
+        found = self.matrix
+        return {"value": found.value[rows], "error": found.error[rows], "status": found.status[rows].tolist()}
+
 
 class Matrices:
     """The Jacobian of a problem that has outputs, and the Hessian if it is wanted. They share the budget."""
@@ -34,10 +38,8 @@ class Matrices:
         problem.learn_outputs(x)
         if problem.outputs:
             found = report_jacobian(experiment, x, budget)
-            self._shown["jacobian"], self.gradient = (
-                _Shown(found.matrix, found.rows, "slope of"),
-                found.gradient,
-            )
+            self._shown["jacobian"] = _Shown(found.matrix, found.rows, "slope of")
+            self.gradient = found.gradient
         if with_hessian:
             matrix = measure_hessian(experiment, x, budget and budget - self.evaluations)
             self._shown["hessian"] = _Shown(matrix, problem.names, "∂²f")
@@ -57,19 +59,14 @@ class Matrices:
 
     def fields(self) -> dict[str, object]:
         fields: dict[str, object] = {"evaluations": self.evaluations}
-        for name, (matrix, rows, _) in self._shown.items():
-            kept = slice(
-                len(rows) - (name == "jacobian" and self.gradient is not None)
-            )  # the cost has its own
-            entries = {
-                "value": matrix.value[kept],
-                "error": matrix.error[kept],
-                "status": matrix.status[kept].tolist(),
-            }
-            if name == "jacobian":
-                values = [gradient.cost for gradient in matrix.gradients[kept]]
-                entries |= {"names": rows[kept], "outputs": values, "noise": matrix.noise[kept]}
-            fields[name] = entries
+        if jacobian := self._shown.get("jacobian"):
+            matrix, rows = jacobian.matrix, jacobian.rows
+            kept = slice(len(rows) - (self.gradient is not None))  # the cost's row has fields of its own
+            values = [gradient.cost for gradient in matrix.gradients[kept]]
+            outputs = {"names": rows[kept], "outputs": values, "noise": matrix.noise[kept]}
+            fields["jacobian"] = jacobian.entries(kept) | outputs
+        if hessian := self._shown.get("hessian"):
+            fields["hessian"] = hessian.entries()
         return fields
 
     def lines(self) -> list[Words]:

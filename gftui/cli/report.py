@@ -76,9 +76,8 @@ def fields_of(experiment: Experiment, result: Result, message: Message) -> dict[
         }
     if has_summary(result):
         summary = summarise_result(result)
-        names = "standard_errors covariance correlations undetermined rss rows degrees_of_freedom"
-        names += " chi_squared r_squared" * bool(problem.fit)
-        fields |= {name: getattr(summary, name) for name in names.split()}
+        names = "rss rows degrees_of_freedom" + " chi_squared r_squared" * bool(problem.fit)
+        fields |= summary.arrays | {name: getattr(summary, name) for name in names.split()}
     if problem.fit:
         fields["columns"] = [problem.fit.response, *problem.fit.predictors]
         fields |= {"rows_left_out": problem.rows_left_out, "data_notes": problem.data_notes}
@@ -173,7 +172,7 @@ def error_fields(errors: LikelihoodErrors | None, problem: Problem) -> dict[str,
     if errors is None:
         return {}
     about = {"error_evaluations": errors.evaluations, "errors_note": likelihood.about_errors(errors, problem)}
-    return errors.fields | about
+    return {**errors.uncertainty.arrays, **about}
 
 
 def _constraint_lines(result: Result) -> list[Words]:

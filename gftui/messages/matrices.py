@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from core.derivatives.jacobian import MeasuredMatrix
-from core.model.notation import counted
+from core.model.notation import counted, listed
 
 _MOST_NAMED = 4
 _FLAWS = {
@@ -19,8 +19,7 @@ def matrix_caveats(found: MeasuredMatrix, rows: Sequence[str], columns: Sequence
     status, sentences = np.triu(found.status) if rows is columns else found.status, []
     for flaw, words in _FLAWS.items():
         if entries := [f"({rows[i]}, {columns[j]})" for i, j in np.argwhere(status == flaw)]:
-            more = f" and {len(entries) - _MOST_NAMED:,} more" * (len(entries) > _MOST_NAMED)
-            sentences.append(f"{words}: {', '.join(entries[:_MOST_NAMED])}{more}.")
+            sentences.append(f"{words}: {listed(entries, _MOST_NAMED)}.")
     return " ".join(sentences)
 
 

@@ -23,14 +23,8 @@ from gftui.session.settings import (
 from gftui.session.view_state import same_function
 
 UNSET = "default"  # for a setting that only the main experiment has
-_OF_THE_FUNCTION = (
-    "minimum",
-    "batch",
-    "start",
-    "bounds",
-    "log",
-    "target",
-)  # run settings that need not suit another
+# Run settings that need not suit another function.
+_OF_THE_FUNCTION = ("minimum", "batch", "start", "bounds", "log", "target")
 _NEEDS_QUOTES = r"""[\s'"]"""
 
 

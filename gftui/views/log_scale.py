@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -27,8 +27,7 @@ class _InLogs(JobRunner):
             return self.runner.get(job, whole)
         assert isinstance(job.key, Experiment)
         result = self.runner.get(jobs.run(self.given[job.key]), whole)
-        found: Any = transformed(result, job.key, self.scale.coordinates)
-        return found  # type: ignore[no-any-return]
+        return cast(T, transformed(result, job.key, self.scale.coordinates))
 
 
 def logarithmic(state: ViewState, runner: JobRunner) -> tuple[ViewState, JobRunner]:

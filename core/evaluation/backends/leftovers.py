@@ -9,14 +9,13 @@ from collections.abc import Iterable
 
 from core.evaluation.backends.target import Reply
 from core.model.errors import FunctionError
+from core.model.notation import listed
 
 MAX_FILES_LISTED = 5
 
 
 def listed_files(places: Iterable[object]) -> str:
-    names = sorted(map(str, places))
-    more = len(names) - MAX_FILES_LISTED
-    return ", ".join(names[:MAX_FILES_LISTED]) + f" and {more:,} more" * (more > 0)
+    return listed(sorted(map(str, places)), MAX_FILES_LISTED)
 
 
 class Leftovers:

@@ -39,10 +39,7 @@ def of_outputs(text: str, problem: Problem, aliases: Mapping[str, int] = {}) -> 
     else:
         reader = OutputReader(cost_of=problem.cost_of)
         reader.settle(Shape.named(problem.output_names) if problem.output_names else Shape())
-    constants = problem.source.get("set")
-    return OutputFormula(
-        text, problem.names, reader, constants if isinstance(constants, dict) else {}, aliases
-    )
+    return OutputFormula(text, problem.names, reader, problem.constants, aliases)
 
 
 def costed_reader(text: str, names: Sequence[str], constants: Mapping[str, float]) -> OutputReader:
