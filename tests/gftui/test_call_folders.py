@@ -67,6 +67,21 @@ def test_a_call_that_writes_no_output_fails(ending):
     np.testing.assert_array_equal(costs_at(1, 6, 4, 7), [1, np.nan, 4, np.nan])
 
 
+@pytest.mark.parametrize("name", ["out/step_{}.dat", "out/{}/forces"])
+def test_the_latest_of_a_numbered_series_is_never_an_earlier_runs(name):
+    for number, text in ((0, "10"), (3, "100"), (42, STALE)):
+        (file := Path(name.format(number))).parent.mkdir(exist_ok=True)
+        file.write_text(text)
+    simulator(
+        f"name = {name!r}.format",
+        "start, written = float(open(name(0)).read()) + float(open(name(1 + 2)).read()), name(7)",
+        f"# The input {name.format(3)} is named.",
+        "os.makedirs(os.path.dirname(written), exist_ok=True); open(written, 'w').write(str(start + a))",
+        "print(open([file for file in map(name, range(99)) if os.path.exists(file)][-1]).read())",
+    )
+    assert costs_at(1, 2) == [111, 112]
+
+
 def test_a_stale_first_value_stops_the_run_and_its_journal_is_refused(cli):
     Path("out/result").write_text(STALE)
     simulator(f"if a != 1: {WRITE.format(mode='w')}", READ)

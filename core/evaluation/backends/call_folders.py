@@ -20,9 +20,9 @@ from core.evaluation.backends.leftovers import listed_files
 from core.evaluation.backends.neighbours import (
     CALL_FOLDER_PREFIX,
     Neighbours,
-    Sources,
     find_neighbours,
     is_environment,
+    series,
 )
 from core.evaluation.backends.templates import Template
 
@@ -32,17 +32,18 @@ COMPARED_BYTES = 1 << 20
 class CallFolder:
     """`path` is where the program runs. It lies deep enough within a temporary folder for any ../ path."""
 
-    def __init__(self, home: Path, sources: Sources, leftovers: frozenset[str]) -> None:
+    def __init__(self, home: Path, neighbours: Neighbours, leftovers: frozenset[str]) -> None:
         self.leftovers, self._root = leftovers, Path(tempfile.mkdtemp(prefix=CALL_FOLDER_PREFIX))
         self.remove = weakref.finalize(self, _remove, self._root)
-        depth = max((place.parts.count("..") for place in sources), default=0)
+        depth = max((place.parts.count("..") for place in neighbours.sources), default=0)
         self.path = self._root.joinpath(*home.parts[len(home.parts) - depth :])
         self.path.mkdir(parents=True, exist_ok=True)
         self._folders = set(map(str, (self.path, *self.path.parents)))
-        self._sources = sources
+        self._sources, self._numbered = neighbours.sources, neighbours.numbered
+        self._filled: set[Path] = set()
         self._links: set[str] = set()
         self._stamps: dict[str, tuple[int, int] | None] = {}
-        for place, source in sources.items():
+        for place, source in self._sources.items():
             # One may have gone since, or be unreadable. The program will say so if it needs it.
             with suppress(FileNotFoundError, PermissionError):
                 if str(place) not in leftovers:
@@ -66,11 +67,24 @@ class CallFolder:
         (file := self.path / place).parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(data)
         file.chmod(mode | 0o600)
+        self._filled.add(place)
 
     def overwritten(self) -> frozenset[str]:
-        """The places of the copies that have been changed or deleted."""
-        changed = (copy for copy, stamp in self._stamps.items() if _stamp(copy) != stamp)
-        return frozenset(os.path.relpath(copy, self.path) for copy in changed)
+        """The places of the copies that have been changed or deleted, and of others in a series that has."""
+        changed = self._changed()
+        written = {series(place) for place in (*changed, *self._added())} if self._numbered else ()
+        in_series = (place for each in written for place in self._numbered.get(each, ()))
+        return frozenset(map(str, (*changed, *in_series))) - self.leftovers
+
+    def _changed(self) -> list[Path]:
+        return [self._place(copy) for copy, stamp in self._stamps.items() if _stamp(copy) != stamp]
+
+    def _added(self) -> set[Path]:
+        files = (os.path.join(folder, name) for folder, _, names in os.walk(self._root) for name in names)
+        return {self._place(file) for file in files if file not in self._stamps} - self._filled
+
+    def _place(self, file: str) -> Path:
+        return Path(os.path.relpath(file, self.path))
 
     def is_appended_to(self, place: str) -> bool:
         with (
@@ -91,7 +105,7 @@ class CallFolder:
             intact = self._clear(str(self._root)) and all(map(os.path.exists, self._folders | self._links))
         except OSError:
             return False
-        return intact and not self.overwritten()
+        return intact and not self._changed()
 
     def _clear(self, folder: str) -> bool:
         for entry in list(os.scandir(folder)):
@@ -144,7 +158,7 @@ class CallFolders:
         if folder and folder.leftovers != leftovers:
             folder.remove()
             folder = None
-        folder = folder or CallFolder(self._home, self._neighbours.sources, leftovers)
+        folder = folder or CallFolder(self._home, self._neighbours, leftovers)
         try:
             for place, template in self._filled.items():
                 folder.write(place, template.filled(values), template.mode)
@@ -162,8 +176,8 @@ class CallFolders:
         notes = []
         if leftovers:
             notes.append(
-                f"Calls do not get your {listed_files(leftovers)}, which the program writes. "
-                "If it also needs such a file, have it write to a copy."
+                f"Calls do not get your {listed_files(leftovers)}, as the program writes such files. "
+                "If one is an input, have the program write under another name."
             )
         if too_large := self._neighbours.too_large:
             notes.append(

@@ -31,7 +31,7 @@ class Leftovers:
         with self._lock:
             if self._value_used and (late := reply.overwritten - self.files):
                 raise FunctionError(
-                    f"A call wrote to its copy of your {listed_files(late)}, which earlier calls did not. "
+                    f"A call wrote files such as your {listed_files(late)}, which earlier calls did not. "
                     "So they may have taken what an earlier run left there for their own result. "
                     "Move it away, and start again."
                 )

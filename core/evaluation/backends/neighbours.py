@@ -5,6 +5,7 @@ That folder stands in for `home`, where the command was given. A place is a path
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -37,6 +38,12 @@ Sources = dict[Path, Path]  # the user's file or folder for each place
 class Neighbours(NamedTuple):
     sources: Sources  # each folder comes before its contents
     too_large: list[Path]
+    numbered: dict[str, list[Path]]  # by their `series`: those that may be outputs, such as step_0042.dat
+
+
+def series(place: Path) -> str:
+    """The same for places that differ only in their numbers."""
+    return re.sub(r"\d+", "#", str(place))
 
 
 def is_environment(folder: Path) -> bool:
@@ -61,7 +68,17 @@ def find_neighbours(filled: Mapping[Path, Template], home: Path, words: Sequence
     above = _above(listed, home, text)
     sources = _smallest(_named(found, text) | above, MAX_NAMED)
     sources |= _smallest({place: path for place, path in found.items() if place not in sources}, MAX_COPIED)
-    return Neighbours(sources, [place for place in found | above if place not in sources])
+    too_large = [place for place in found | above if place not in sources]
+    return Neighbours(sources, too_large, _numbered(sources, text))
+
+
+def _numbered(sources: Sources, text: str) -> dict[str, list[Path]]:
+    """A number of 0 marks an initial state, and one that is spelt out in the text a particular file."""
+    words, numbered = set(_BETWEEN_NAMES.split(text)), defaultdict(list)
+    for place, source in sources.items():
+        if any(re.search("[1-9]", part) and part not in words for part in place.parts) and source.is_file():
+            numbered[series(place)].append(place)
+    return dict(numbered)
 
 
 def _named(found: Sources, text: str) -> Sources:
