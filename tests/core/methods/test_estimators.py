@@ -51,7 +51,7 @@ def test_its_error_has_its_order_and_every_view_draws_it():
     curves = error_curves(e, e.x0)
     at = (curves.deltas >= 0.01) & (curves.deltas <= 0.1)
     assert curves.errors["five-point"][at] == pytest.approx(np.e * curves.deltas[at] ** 4 / 30, rel=0.01)
-    for view in VIEWS.keys() - {"fit", "convergence"}:
+    for view in VIEWS.keys() - {"fit", "convergence", "jacobian", "hessian"}:  # the last three are tables
         assert views.draw(view, ViewState(e), Immediate()).plots
 
 
