@@ -63,7 +63,7 @@ def _ends_below(result: Result, alphas: Array, cost: float) -> Mask:
     steps, runs = min(max(experiment.plan.steps, 1), _TRIAL_STEPS), min(experiment.plan.runs, _TRIAL_RUNS)
     trial = replace(experiment, iters=steps, runs=runs)
     deltas = np.full(len(alphas), delta if experiment.uses("delta") else 1.0)
-    costs, diverged = final_costs(trial, deltas, alphas, lambda: None, tail=min(steps, _TRIAL_TAIL))
+    costs, diverged = final_costs(trial, deltas, alphas, lambda: None, min(steps, _TRIAL_TAIL), give_up=True)
     return np.asarray((diverged == 0) & (costs < cost))
 
 

@@ -21,6 +21,8 @@ _BATCH_NUMBERS = 25_600  # coordinates in one batch of cells: what stays in cach
 _FIRST_BATCH = 16  # cells; each later batch halves the spacing, since a small one is mostly numpy's overhead
 _BELOW, _ABOVE = 300, 30  # the range of α, as factors of the usual one: past 30 nearly everything diverges
 _AS_GOOD = 0.05  # of the way down to the floor: cells within this of the best do about as well
+_ROUNDING = 1e-14  # of a cost
+_DELTAS_PER_NEIGHBOUR = 16  # a δ is judged with one more on each side for so many in the grid
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ class CostMap:
         as well as any, the middle one is taken. A cell that touches a diverged one is a last resort.
         """
         costs = np.where(self.diverged == 0, self.costs, np.inf)
-        reach = len(self.grid.deltas) // 16
+        reach = len(self.grid.deltas) // _DELTAS_PER_NEIGHBOUR
         padded = np.pad(costs, ((0, 0), (reach, reach)), mode="edge")
         padded[:, :reach] = np.inf  # the smallest δs have no neighbours to vouch for them
         judged = sliding_window_view(padded, 2 * reach + 1, axis=1).max(axis=2)
@@ -56,9 +58,8 @@ class CostMap:
         row, lowest = int(judged.min(axis=1).argmin()), float(judged.min())
         if not np.isfinite(lowest):
             return None
-        slack = _AS_GOOD * abs(lowest - (costs.min() if self.floor is None else self.floor)) + 1e-14 * abs(
-            lowest
-        )
+        floor = costs.min() if self.floor is None else self.floor
+        slack = _AS_GOOD * abs(lowest - floor) + _ROUNDING * abs(lowest)
         good = np.flatnonzero(judged[row] <= lowest + slack * bool(reach))
         column = int(good[len(good) // 2])
         return self.grid.deltas[column], self.grid.alphas[row], float(costs[row, column])
@@ -91,20 +92,25 @@ def grid_for(
 
 
 def final_costs(
-    experiment: Experiment, deltas: Array, alphas: Array, tick: Callable[[], None], tail: int = 1
+    experiment: Experiment,
+    deltas: Array,
+    alphas: Array,
+    tick: Callable[[], None],
+    tail: int = 1,
+    give_up: bool = False,
 ) -> tuple[Array, Array]:
     """At each pair of δ and α, the mean final cost of the runs that survive and the share that do not.
 
-    A run's final cost is the worst of its last `tail`.
+    A run's final cost is the worst of its last `tail`. With `give_up`, one run that blows up may end
+    the others at its setting, so a share tells only whether any diverged, and a cost holds only if none did.
     """
     experiment = standard_form(experiment)
     black_box = experiment.problem.costly  # its costs are recorded, to work round failed calls
     costs = np.full(experiment.plan.runs * len(alphas), np.nan)
     worst, tail_begins = np.full(len(costs), -np.inf), experiment.plan.steps + 1 - tail
     start_cost = np.nan if black_box else experiment.start_cost()
-    for block in descend(
-        experiment, LaneEvaluator(experiment), deltas, alphas, 0 if black_box else tail_begins
-    ):
+    record_from = 0 if black_box else tail_begins
+    for block in descend(experiment, LaneEvaluator(experiment), deltas, alphas, record_from, give_up):
         if block.costs is not None:
             start_cost = float(block.costs[0, 0]) if black_box and not block.first else start_cost
             costs[block.lanes] = np.where(
@@ -119,7 +125,10 @@ def final_costs(
         return np.where(diverged, 0, by_run).sum(axis=0) / (~diverged).sum(axis=0), diverged.mean(axis=0)
 
 
-def sweep(experiment: Experiment, grid: SettingsGrid, progress: Progress[CostMap] = quiet) -> CostMap:
+def sweep(
+    experiment: Experiment, grid: SettingsGrid, progress: Progress[CostMap] = quiet, give_up: bool = False
+) -> CostMap:
+    """`give_up` is as for `final_costs`, and is enough for a picture."""
     deltas, alphas = np.meshgrid(grid.deltas, grid.alphas)
     costs, diverged = np.full((2, *deltas.shape), np.nan)
     rows, columns = np.indices(deltas.shape)
@@ -137,7 +146,9 @@ def sweep(experiment: Experiment, grid: SettingsGrid, progress: Progress[CostMap
         # A black box's batches stay small, so that its picture fills in as the calls are paid for.
         size = _FIRST_BATCH if experiment.problem.costly else max(_FIRST_BATCH, 3 * done)
         cells = order[done : done + min(size, most)]
-        found = final_costs(experiment, deltas.flat[cells], alphas.flat[cells], lambda: progress(so_far))
+        found = final_costs(
+            experiment, deltas.flat[cells], alphas.flat[cells], lambda: progress(so_far), give_up=give_up
+        )
         for cell, cost, share in zip(cells, *found, strict=True):
             row, column, stride = rows.flat[cell], columns.flat[cell], strides.flat[cell]
             patch = slice(row, row + stride), slice(column, column + stride)

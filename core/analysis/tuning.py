@@ -144,7 +144,7 @@ def tune_alpha(experiment: Experiment, tick: Callable[[], None]) -> Tuned:
     trial, alphas = _trials(experiment)
     deltas = np.full(len(alphas), experiment.delta if experiment.uses("delta") else 1.0)
     tail = min(_TAIL, 1 + trial.plan.steps // _STEPS_PER_TAIL)
-    costs, diverged = final_costs(trial, deltas, alphas, tick, tail)
+    costs, diverged = final_costs(trial, deltas, alphas, tick, tail, give_up=True)
     costs = np.where(diverged > 0, np.inf, costs)
     if not np.isfinite(costs.min()):
         return Tuned(experiment, None, tuple(alphas), all_diverged=True)

@@ -16,11 +16,11 @@ from gftui.session.view_state import ViewState
 from gftui.views.common import pins
 
 
-def map_job(experiment: Experiment, grid: SettingsGrid) -> Job[CostMap]:
+def map_job(experiment: Experiment, grid: SettingsGrid, give_up: bool = False) -> Job[CostMap]:
     common = jobs.essential(replace(experiment, delta=Experiment.delta, alpha=Experiment.alpha))
     calls = len(grid.deltas) * len(grid.alphas) * jobs.run(common).calls
-    compute = partial(sweep, common, grid)
-    return Job(("map", common, grid), compute, common.problem, calls, "the map", budgeted=True)
+    compute = partial(sweep, common, grid, give_up=give_up)
+    return Job(("map", common, grid, give_up), compute, common.problem, calls, "the map", budgeted=True)
 
 
 def _axis(name: str, values: tuple[float, ...]) -> Axis:
@@ -59,14 +59,14 @@ def _grid(state: ViewState) -> SettingsGrid:
 def draw(state: ViewState, runner: JobRunner) -> Sheet:
     experiment = state.experiment
     grid = _grid(state)
-    job = map_job(experiment, grid)
+    job = map_job(experiment, grid, give_up=True)  # a cell is crossed however many of its runs diverge
     sheet = map_sheet(experiment, runner.get(job))
     cells = [
         Mark(pin.label, pin.experiment.delta, pin.experiment.alpha, pin.ink, "◆")
         for pin in pins(state)
         if pin.experiment.delta != "auto"
         and pin.experiment != experiment
-        and map_job(pin.experiment, grid).key == job.key
+        and map_job(pin.experiment, grid, give_up=True).key == job.key
     ]
     return replace(sheet, plots=(replace(sheet.plots[0], marks=[*cells, *sheet.plots[0].marks]),))
 

@@ -158,3 +158,22 @@ def test_a_trial_ends_as_the_runs_at_its_settings_do(method):
     assert diverged.tolist() == [run.diverged.mean() for run in runs] and diverged[-1] == 1
     worst = [run.costs[-tail:].max(axis=0).mean() for run in runs if not run.diverged.any()]
     assert costs[diverged == 0] == pytest.approx(worst, rel=1e-12)
+
+
+@pytest.mark.parametrize("rule", ["constant", "heavy-ball"])
+def test_giving_up_on_a_setting_saves_calls_and_changes_no_sound_cell(rule):
+    e, points = on("beale", method="spsa", rule=rule, iters=200), []
+
+    def counting(x):
+        points[-1] += x[0].size
+        return e.problem.cost(x)
+
+    counted, maps = replace(e, problem=replace(e.problem, cost=counting)), []
+    for give_up in (False, True):
+        points.append(0)
+        maps.append(sweep(counted, grid_for(e, 12), give_up=give_up))
+    whole, quick = maps
+    sound = whole.diverged == 0
+    assert ((whole.diverged > 0) & (whole.diverged < 1)).any() and points[1] < points[0]
+    assert np.array_equal(quick.diverged == 0, sound)
+    assert np.array_equal(quick.costs[sound], whole.costs[sound])

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from core.evaluation.draws import Generators
+from core.evaluation.draws import Generators, Purpose, streams
 from core.model.arrays import Array, memory_order, sum_of_squares
+
+_KEPT_NUMBERS = 1 << 18  # of all the directions of an experiment, up to which they are drawn only once
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,20 @@ class Distribution:
     excess: float = 0  # E‖u‖⁴/E‖u‖² − E‖u‖²
     on_axes: bool = False
 
+    def source(self, seed: int, runs: range, n: int, total: int) -> Callable[[int], Array]:
+        """Each call gives the next so many of each run's `total` directions."""
+        if total * n * len(runs) > _KEPT_NUMBERS:
+            generators = streams(seed, Purpose.DIRECTIONS, len(runs), runs.start)
+            return lambda count: self.draw(generators, count, n)
+        left = _drawn_whole(self, seed, runs, n, total)
+
+        def take(count: int) -> Array:
+            nonlocal left
+            taken, left = left[:count], left[count:]
+            return taken
+
+        return take
+
     def mean_square(self, n: int) -> int:
         """E‖u‖²."""
         return 1 if self.unit else n
@@ -30,6 +47,14 @@ class Distribution:
         square = self.mean_square(n)
         along_one = (square + self.excess) * (sharpest if self.on_axes else mean)
         return along_one / count + (1 - 1 / count) * sharpest * square / n
+
+
+@lru_cache(maxsize=4)
+def _drawn_whole(distribution: Distribution, seed: int, runs: range, n: int, total: int) -> Array:
+    """They are the same at every δ, α and rule."""
+    drawn = distribution.draw(streams(seed, Purpose.DIRECTIONS, len(runs), runs.start), total, n)
+    drawn.flags.writeable = False
+    return drawn
 
 
 def _sphere(generators: Generators, steps: int, n: int) -> Array:

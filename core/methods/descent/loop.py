@@ -6,12 +6,11 @@ same path in any company. The loop hands over blocks of iterations, and drops la
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from core.evaluation import draws
 from core.evaluation.lanes import LaneEvaluator
 from core.methods.descent.estimators import (
     Differences,
@@ -35,30 +34,33 @@ _NOT_PROBED = np.array(np.nan)
 
 
 def descend(
-    experiment: Experiment, evaluator: LaneEvaluator, deltas: Array, alphas: Array, record_from: int = 0
+    experiment: Experiment,
+    evaluator: LaneEvaluator,
+    deltas: Array,
+    alphas: Array,
+    record_from: int = 0,
+    give_up: bool = False,
 ) -> Iterator[Block]:
     """Run the experiment at each pair of δ and α. `deltas` is (settings,), or (n, settings) per variable.
 
     Blocks before the iteration `record_from` have no costs, but the last block always has.
+    With `give_up`, a run that blows up before then ends the other runs at its setting too.
     Runs too large to hold at once go in groups, in turn.
     """
     runs, size = evaluator.runs, max(1, _GROUP_NUMBERS // (experiment.problem.n * len(alphas)))
-    if (
-        len(runs) <= size or experiment.problem.costly
-    ):  # whose calls keep one order, so that a journal replays
-        yield from _descend_together(experiment, evaluator, deltas, alphas, record_from)
+    # A black box's calls keep one order, so that a journal replays.
+    if len(runs) <= size or experiment.problem.costly:
+        yield from _descend_together(_Lanes(experiment, evaluator, deltas, alphas, give_up), record_from)
         return
     for first in runs[::size]:
         own = LaneEvaluator(experiment, runs[first : first + size])
         own.spend(evaluator.calls)
-        for block in _descend_together(experiment, own, deltas, alphas, record_from):
+        for block in _descend_together(_Lanes(experiment, own, deltas, alphas, give_up), record_from):
             yield replace(block, lanes=block.lanes + first * len(alphas))
 
 
-def _descend_together(
-    experiment: Experiment, evaluator: LaneEvaluator, deltas: Array, alphas: Array, record_from: int
-) -> Iterator[Block]:
-    lanes, plan = _Lanes(experiment, evaluator, deltas, alphas), experiment.plan
+def _descend_together(lanes: "_Lanes", record_from: int) -> Iterator[Block]:
+    experiment, evaluator, plan = lanes.experiment, lanes.evaluator, lanes.experiment.plan
     done, size, evaluator.lanes = 0, 1, lanes.alive.size
     drawn = experiment.directions if experiment.uses("directions") else 1
     per_step = lanes.x.size
@@ -66,7 +68,7 @@ def _descend_together(
         lanes.alive.size and (left := min(plan.steps - done, (evaluator.left - 1) // plan.calls_per_step)) > 0
     ):
         record, began = done >= record_from, time.perf_counter()
-        longest = max(4, _BLOCK_NUMBERS / (per_step if record else per_step / len(alphas))) / drawn
+        longest = max(4, _BLOCK_NUMBERS / (per_step if record else per_step / lanes.settings)) / drawn
         size = max(1, min(size, int(longest), left if record else min(left, record_from - done)))
         with np.errstate(all="ignore"):
             block = lanes.advance(done, size, record)
@@ -83,11 +85,12 @@ def _descend_together(
 
 class _Lanes:
     def __init__(
-        self, experiment: Experiment, evaluator: LaneEvaluator, deltas: Array, alphas: Array
+        self, experiment: Experiment, evaluator: LaneEvaluator, deltas: Array, alphas: Array, give_up: bool
     ) -> None:
         assert isinstance(experiment.method, Estimator)
         self.experiment, self.evaluator, self.estimator = experiment, evaluator, experiment.method
         self.rule, self.order = RULES[experiment.rule.name], memory_order(experiment.problem.n)
+        self.settings, self.give_up = len(alphas), give_up
         self.alive = np.arange(len(evaluator.runs) * len(alphas))
         run, setting = np.divmod(self.alive, len(alphas))
         evaluator.run_of_lane = slice(None) if len(alphas) == 1 else run
@@ -95,7 +98,7 @@ class _Lanes:
         self.delta, self.alpha = _shared_if_equal(deltas[..., setting]), _shared_if_equal(alphas[setting])
         self.state = RuleState(experiment, self.alpha)
         self.limit = np.inf
-        self.streams: draws.Generators = []
+        self._directions: Callable[[int], Array] | None = None
 
     def advance(self, first: int, steps: int, record: bool) -> Block:
         experiment, state, step = self.experiment, self.state, self.rule.step
@@ -119,8 +122,8 @@ class _Lanes:
 
         self.x = x
         if not record:
-            blown = ~(abs(x).max(axis=0, keepdims=True) < _BLOWN_UP * max(1, abs(experiment.x0).max()))
-            return self._without_blown(Block(first, self.alive, [x] * steps, None, blown))
+            blown = self._blown_unrecorded(first, cost_at_x)
+            return self._without_blown(Block(first, self.alive, [x] * steps, None, blown[None]))
         recorded = self._recorded_costs(points, costs)
         if not first:
             self.limit = _BLOWN_UP * max(1.0, abs(recorded[0, 0]))
@@ -140,10 +143,10 @@ class _Lanes:
         arguments = cost, experiment.variables, delta
         if estimator.distribution is None:
             return along_axes(estimator.stencil, *arguments, len(self.alive)), None
-        self.streams = self.streams or draws.streams(
-            experiment.seed, draws.Purpose.DIRECTIONS, len(evaluator.runs), evaluator.runs.start
+        self._directions = self._directions or estimator.distribution.source(
+            experiment.seed, evaluator.runs, len(self.x), experiment.plan.steps * experiment.directions
         )
-        drawn = estimator.distribution.draw(self.streams, len(k) * experiment.directions, len(self.x))
+        drawn = self._directions(len(k) * experiment.directions)
         directions = drawn.reshape(len(k), experiment.directions, *drawn.shape[1:])
         return along_directions(estimator, *arguments, directions, evaluator.run_of_lane), directions[:, 0]
 
@@ -189,6 +192,19 @@ class _Lanes:
     def blown(self, costs: Array) -> Mask:
         """A failed call of a black box does not end its run."""
         return abs(costs) >= self.limit if self.experiment.problem.costly else ~(abs(costs) < self.limit)
+
+    def _blown_unrecorded(self, first: int, probed: Array) -> Mask:
+        """By x, or by its cost, which is taken only where the last step's first probe was huge."""
+        experiment = self.experiment
+        if not first:
+            self.limit = _BLOWN_UP * max(1.0, abs(experiment.start_cost()))
+        blown: Mask = ~(abs(self.x).max(axis=0) < _BLOWN_UP * max(1, abs(experiment.x0).max()))
+        if (doubtful := ~blown & (abs(probed) >= self.limit)).any():
+            blown[doubtful] = self.blown(experiment.problem.cost(self.x[:, doubtful]))
+        if self.give_up:
+            setting = self.alive % self.settings
+            return np.bincount(setting[blown], minlength=self.settings)[setting] > 0
+        return blown
 
     def _retreat(self, visited: Array, failed: Mask) -> None:
         """From a point where a black box failed, go halfway back to the last where it did not."""
