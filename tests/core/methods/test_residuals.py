@@ -243,3 +243,39 @@ def test_the_interpolation_learns_a_quadratics_slopes_and_curvature():
     model = Interpolation(offsets, np.column_stack([2 + 3 * x + x * y, 1 - y + x * x]), np.zeros(8), 1.0)
     assert model.jacobian == pytest.approx(np.array([[3, 0], [0, -1]]), abs=1e-6)
     assert model.second_order(model.residual) == pytest.approx(np.array([[2, 2], [2, 0]]), abs=1e-3)
+
+
+HOURS = np.array([0.25, 0.5, 1, 2, 3, 4, 6, 8, 12, 18, 24])
+
+
+def absorbed(p, **solver):
+    """Of the clearance, the volume and the share that is absorbed, only the ratios matter."""
+    rate, clearance, volume, share = p
+
+    def change(t, y):
+        return [-rate * y[0], (share * rate * y[0] - clearance * y[1]) / volume]
+
+    return solve_ivp(change, (0, 24), [100, 0], t_eval=HOURS, **solver).y[1]
+
+
+def drained(p, **solver):
+    """Only the product of the last two matters, so that their valley is curved."""
+    return solve_ivp(lambda t, y: p[0] - p[1] * p[2] * y, (0, 24), [0.1], t_eval=HOURS, **solver).y[0]
+
+
+@pytest.mark.parametrize("solver", [{}, {"method": "LSODA", "rtol": 1e-9, "atol": 1e-12}])
+@pytest.mark.parametrize(
+    "model, truth, start",
+    [(absorbed, [1.2, 3, 20, 0.7], [1, 1, 10, 0.5]), (drained, [1, 0.5, 0.6], [0.7, 1, 0.5])],
+)
+def test_a_solvers_jitter_and_a_valleys_bend_determine_nothing(model, truth, start, solver):
+    measured = model(truth, rtol=1e-8) + np.random.default_rng(0).normal(0, 0.05, len(HOURS))
+    found = gftui.least_squares(lambda p: model(p, **solver) - measured, start, budget=400)
+    assert found.reason == "undetermined" and "determine x2, x3" in found.message
+
+    def with_last_fixed(_, *free):
+        return model([*free, truth[-1]], method="DOP853", rtol=1e-10, atol=1e-12)
+
+    covariance = optimize.curve_fit(with_last_fixed, HOURS, measured, truth[:-1])[1]
+    assert found.standard_errors[0] == pytest.approx(covariance[0, 0] ** 0.5, rel=0.02)
+    assert np.isnan(found.standard_errors[1:]).all()

@@ -52,7 +52,7 @@ class Examination:
         self.repeats, self.surveys, self.doubts = 1, 0, 0
         self.shorter: float | None = None  # their length before they were last lengthened
         self.limit = _LONGEST_STRAIGHT_PROBE
-        self.was_flat = self.has_scanned = self.has_centred = self.has_misfit = False
+        self.was_flat = self.has_scanned = self.has_centred = self.has_misfit = self.has_sought_jitter = False
 
     def _probe_length(self) -> float:
         balanced = _PROBE_NOISES * (self.state.total_noise / self.state.curvature) ** (1 / 3)
@@ -101,6 +101,10 @@ class Examination:
         model = Quadratic(survey, free)
         if model.promised > _CHANCE * self.tolerance and self._moves(model.step[None]):
             return Outcome.GO_ON
+        if not (self.has_sought_jitter or state.is_noisy) and (faint := survey.faint_probe) is not None:
+            self.has_sought_jitter = True
+            if state.find_jitter(faint):
+                return Outcome.AGAIN
         if model.flat.involved.any() and not (model.curves_down or self.doubts):
             self.was_flat = True
             is_sure = not state.is_noisy or (self._probe_length() >= _LONGEST_PROBE and not survey.is_coarse)
@@ -193,13 +197,15 @@ class Examination:
             if not state.has_vanished and self._leaves_plateau(flat.idle):
                 return Outcome.GO_ON
         null = unseen(survey.differences[:, free], survey.errors[free], survey.basis[:, free])
-        indices = np.flatnonzero(state.free)
+        indices, involved = np.flatnonzero(state.free), flat.involved
+        if null.directions.shape[1] >= flat.directions.shape[1] and (involved & null.involved).any():
+            involved = involved & null.involved  # the slopes name them more sharply than the curvatures
         return replace(
             state.evidence(truncated(survey.jacobian, null)),
             finished=True,
             stationary=True,
             idle=tuple(indices[flat.idle].tolist()),
-            undetermined=() if solved else tuple(indices[flat.involved].tolist()),
+            undetermined=() if solved else tuple(indices[involved].tolist()),
         )
 
     def _looks_harder(self, survey: Survey, model: Quadratic) -> bool:

@@ -304,6 +304,17 @@ class FitState:
         self._refresh_noise()
         return True
 
+    def find_jitter(self, step: Array) -> bool:
+        """Look for noise along a step that hardly moves the residuals, where no shape hides it."""
+        least = _NEWS * self.total_noise
+        if (ahead := self._noise_along(step, least)) is None:
+            return False
+        if (behind := self._noise_along(-step, least)) is None:  # a lone kink or jump
+            return False
+        self.measured.record(np.sqrt((ahead**2 + behind**2) / 2), math.sqrt(self.centre.cost))
+        self._refresh_noise()
+        return True
+
     def _noise_along(self, step: Array, least: float) -> Array | None:
         calls = self.calls(self.x + LINE[:, None] * within_room(step, *self.variables.room(self.x)))
         worked = np.array([call.cost < math.inf for call in calls])

@@ -27,6 +27,7 @@ _TINY = 1e-150
 _LEAST_ERROR = 1e-4  # of a first difference, which has a third-order term even where it shows no bend
 _WILD = 10  # a bend, over the size of the residuals and of their slopes
 _RESOLUTION = 3e-3  # of the residuals and their slopes: an effect that may be called none
+_FAINT = 1e-5  # of the largest slope: what an ODE solver with a tight tolerance may make of none
 _RETRIES = 3  # of a probe that fails
 
 
@@ -116,6 +117,12 @@ class Survey:
         return bool(hidden > _RESOLUTION * (self.state.slope + math.sqrt(self.state.cost)))
 
     @property
+    def faint_probe(self) -> Array | None:
+        """The step whose effect is the least, if a noise that was too slight to be noticed could explain it."""
+        slopes = np.linalg.norm(self.differences, axis=0) / self.lengths
+        return self.basis[:, slopes.argmin()] if slopes.min() < _FAINT * slopes.max() else None
+
+    @property
     def is_straight(self) -> bool:
         """Whether even the longest probe shows no bend."""
         return not self.bent[self.lengths.argmax()]
@@ -144,7 +151,9 @@ class Survey:
         if self.state.has_vanished:
             return errors
         noise = (_CHANCE + math.sqrt(self.state.n)) * self.amplified * self.state.cost_noise
-        return np.asarray(errors + noise + self.lengths**2 * abs(self.second_order.diagonal()))
+        # Along a curved valley the other directions undo the bend, but only as well as they are known.
+        undone = _LEAST_ERROR * np.linalg.norm(self._left_over) * self.bent
+        return np.asarray(errors + noise + undone + self.lengths**2 * abs(self.second_order.diagonal()))
 
     def complete(self, free: Mask) -> bool:
         """Measure the mixed terms among these directions, unless a few calls show them to be small.
