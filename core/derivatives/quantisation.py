@@ -151,4 +151,6 @@ def hidden_slope(section: Section) -> float:
     binary = (numerator & -numerator) / denominator  # the value of its lowest bit that is set
     unit = min(max(decimal, binary), _COARSEST * max(abs(value), 1.0))
     unit = min((abs(rise) for rise in rises if rise), default=unit)
-    return (max(rises) - min(rises) + unit) / span if span else 0.0
+    # A rise that both ends share is a bowl's, and no line's.
+    tilt = abs(section.rises[max(section.rises)] - section.rises[min(section.rises)])
+    return (min(max(rises) - min(rises), tilt + unit) + unit) / span if span else 0.0

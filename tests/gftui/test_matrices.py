@@ -273,3 +273,8 @@ def test_a_right_gradient_passes_at_a_minimum_and_with_an_idle_variable():
 def test_a_gradient_of_the_wrong_shape_is_an_error(returned, error):
     with pytest.raises(gftui.FunctionError, match=error):
         gftui.check_gradient(sum, lambda p: returned, [1, 2])
+
+
+def test_the_bottom_of_a_printed_bowl_has_a_slope_that_can_be_checked():
+    check = gftui.check_gradient(lambda p: float(f"{1 + p @ p:.6g}"), lambda p: 2 * p, [0, 1])
+    assert check.ok and check.error[0] < 1e-3
