@@ -118,7 +118,7 @@ class Survey:
 
     @property
     def faint_probe(self) -> Array | None:
-        """The step whose effect is the least, if a noise that was too slight to be noticed could explain it."""
+        """The step whose effect is the least, if noise too slight to have been noticed could explain it."""
         slopes = np.linalg.norm(self.differences, axis=0) / self.lengths
         return self.basis[:, slopes.argmin()] if slopes.min() < _FAINT * slopes.max() else None
 
