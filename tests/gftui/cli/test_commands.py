@@ -138,8 +138,8 @@ def test_plotext_draws_without_its_manual():
     """Its manual and tests are private modules. This fails if they are moved, or needed for more."""
     check = """
 import sys
-from gftui.cli.screen import _import_plotext_to_draw
-_import_plotext_to_draw()
+from gftui.cli.screen import _import_app
+_import_app("gftui.app.explorer")
 import numpy as np
 from gftui.plot import canvas, geometry, sheet
 corner = geometry.Dots(np.array([0]), np.array([0]), np.array([False]))

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+from gftui.cli.screen import _stand_in
 from tests.terminal import Terminal
 
 # As the explorer starts, but with the views' imports alone: jobs import as they go, in their own time.
@@ -17,12 +18,12 @@ def launch(*_):
 screen.launch = launch
 main(["rosenbrock", "--method", "nesterov"])
 """
-LIBRARIES = {"click", "numpy", "platformdirs", "plotext", "rich", "textual", "typing_extensions"}
+LIBRARIES = {"click", "numpy", "plotext", "rich", "textual", "typing_extensions"}
 ONLY_WHEN_USED = (
     "core.analysis.fit_summary", "core.analysis.race", "core.derivatives.gradient",
     "core.evaluation.ledger", "core.methods.constrained", "core.methods.least_squares",
     "core.methods.quasi_newton", "core.model.structure", "core.sources.formula", "gftui.api",
-    "gftui.app.dialogs", "gftui.lessons", "gftui.plot.figure", "numpy.ma",
+    "gftui.app.dialogs", "gftui.lessons", "gftui.plot.figure", "numpy.ma", "textual.widgets._tree",
 )  # fmt: skip
 MOST_OWN_MODULES = 140  # each delays the plot by about 0.2 ms, and each dataclass in it by 0.4 ms
 
@@ -36,3 +37,11 @@ def test_the_explorer_starts_without_what_its_first_plot_does_not_need(tmp_path)
     assert {package for package in packages if package[0] != "_"} <= {"core", "gftui", *LIBRARIES}
     assert [name for name in ONLY_WHEN_USED if name in modules] == []
     assert 50 < sum(module.startswith(("core.", "gftui.")) for module in modules) <= MOST_OWN_MODULES
+
+
+def test_a_library_that_wants_more_of_a_module_that_was_left_out_gets_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "colorsys", _stand_in("colorsys", "rgb_to_hls"))
+    from colorsys import rgb_to_hls, rgb_to_hsv
+
+    assert rgb_to_hls is None and rgb_to_hsv(1, 0, 0) == (0, 1, 1)
+    assert sys.modules["colorsys"].rgb_to_hls
