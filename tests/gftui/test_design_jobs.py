@@ -113,3 +113,36 @@ def test_an_interrupt_says_when_no_point_is_feasible_yet():
 def test_a_variable_that_ends_where_it_began_keeps_a_wide_axis(settings):
     [plot] = views.draw("landscape", ViewState(load(settings), view="landscape"), Immediate()).plots
     assert np.ptp(plot.y.span) > 0.1
+
+
+def welded_beam(x, digits):
+    """Ragsdell and Phillips's, in the form whose least cost is 1.724852."""
+    weld, length, height, width = x
+    radius = np.hypot(length, weld + height) / 2
+    polar_moment = 2 * 2**0.5 * weld * length * (length**2 / 12 + (weld + height) ** 2 / 4)
+    direct, twist = 6000 / (2**0.5 * weld * length), 6000 * (14 + length / 2) * radius / polar_moment
+    outputs = {
+        "cost": 1.10471 * weld**2 * length + 0.04811 * height * width * (14 + length),
+        "shear": np.sqrt(direct**2 + direct * twist * length / radius + twist**2),
+        "bending": 504000 / (width * height**2),
+        "buckling": 102372.4 * height * width**3 * (1 - 0.0282346 * height),
+    }
+    return {name: float(f"{value:.{digits}g}") for name, value in outputs.items()}
+
+
+def design(start, digits, *more):
+    limits = ["shear <= 13600; bending <= 30000; buckling >= 6000; x1 <= x4", *more]
+    bounds = [(0.125, 2), (0.1, 10), (0.1, 10), (0.1, 2)]
+    return gftui.minimize(welded_beam, start, args=(digits,), bounds=bounds, constraints=limits)
+
+
+@pytest.mark.parametrize("start", [[0.7, 0.35, 0.12, 0.1], [1.2, 6.7, 1.6, 0.9], [1, 1, 1, 1]])
+def test_coarse_outputs_near_a_bound_are_not_taken_for_a_kink(start):
+    found = design(start, 4)
+    assert found.success and found.fun == pytest.approx(1.724852, rel=2e-3) and found.nfev < 250
+
+
+@pytest.mark.parametrize("digits", [6, 17])
+def test_an_impossible_design_is_called_that_well_within_the_budget(digits):
+    found = design([0.15, 2, 4, 0.15], digits, "cost <= 1.5")
+    assert found.reason == "locally-infeasible" and found.nfev < 550

@@ -10,12 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 from core.evaluation.evaluator import Evaluator
-from core.methods import quasi_newton
 from core.methods.constrained.functions import Point
 from core.methods.constrained.state import SqpState
 from core.methods.descent.rules import RULES
 from core.methods.solver import AUTO, Task
-from core.model.arrays import Array, Mask
+from core.model.arrays import Array, sum_of_squares
 from core.model.errors import OutOfBudget
 from core.model.experiment import Experiment
 from core.model.problem import Problem
@@ -23,6 +22,7 @@ from core.model.verdict import Evidence
 
 _STARTS = 12  # of a search for feasibility that takes no call; each is spread twice as far as the last
 _CALLED_STARTS = 3
+_LATER_CALLS = 50  # per variable, for each start after the first: it need not confirm the least violation
 _PENALTY = 4  # times the multipliers or the gradient, and the factor by which it grows if that is too little
 _PENALTIES = 4
 
@@ -32,12 +32,15 @@ class _Reached(Exception):
         self.x = x
 
 
-def _minimise(state: SqpState, f: Callable[[Array], Array], start: Array, budget: int | None) -> Evidence:
-    """f takes points as rows. Without a budget, it takes no call."""
-    variables, cost = state.variables, float(f(start[None])[0])
-    if not np.isfinite(cost):
+def _minimise(state: SqpState, problem: Problem, start: Array, budget: int | None) -> Evidence:
+    """Without a budget, the problem takes no call of f."""
+    variables, points = state.variables, start[:, None]
+    outputs = problem.outputs(points) if problem.outputs else None
+    cost = (
+        problem.cost_of(points, outputs) if problem.cost_of and outputs is not None else problem.cost(points)
+    )
+    if not np.isfinite(cost[0]):
         return Evidence(start, np.inf, finished=True)
-    problem = Problem("", "", variables.names, start, lambda points: f(points.T))
     bounds = tuple(zip(variables.lower.tolist(), variables.upper.tolist(), strict=True))
     experiment = Experiment(problem, tuple(start.tolist()), AUTO, RULES["constant"], bounds=bounds)
     evaluator = Evaluator(experiment, budget or experiment.plan.budget)
@@ -45,68 +48,83 @@ def _minimise(state: SqpState, f: Callable[[Array], Array], start: Array, budget
     task = Task(
         evaluator,
         start,
-        cost,
+        float(cost[0]),
         state.task.rng,
         lambda step: state.report() if budget else None,
         state.task.tolerance,
+        None if outputs is None else outputs[:, 0],
     )
-    return quasi_newton.solve(task)
+    return AUTO.solve(task)
 
 
 def restore(state: SqpState, share: float) -> Evidence | None:
     """Move to a point with only this share of the violation. Failing that, gives evidence of the least.
 
-    The constraints that take no call go first, since they can be tried from many starts.
+    The constraints that take no call go first, since they can be tried from many starts. The others are
+    fitted as residuals of the outputs, which takes fewer calls and leaves their rounding to be read.
     """
     functions, norms, x = state.functions, state.norms, state.point.x
-    tolerances = state.tolerances(0.0)
+    tolerances, enough = state.tolerances(0.0), (share * state.distance(state.point)) ** 2
 
-    def search(
-        slacks: Callable[[Array], Array], rows: Mask, starts: int, budget: int | None
-    ) -> Evidence | None:
-        def violation(points: Array) -> Array:
-            values = np.zeros((len(points), len(rows)))
-            values[:, rows] = slacks(points)
-            missed = np.maximum(functions.violations(values) - tolerances, 0) / norms
-            return np.asarray(np.square(missed).sum(axis=1))
+    def missed(slacks: Array) -> Array:
+        return np.asarray(np.maximum(functions.violations(slacks) - tolerances, 0) / norms).T
 
-        def watched(points: Array) -> Array:
-            if (reached := (costs := violation(points)) <= enough).any():
-                raise _Reached(points[reached.argmax()].copy())
-            return costs
+    def watched(points: Array, costs: Array) -> Array:
+        if (reached := costs <= enough).any():
+            raise _Reached(points[:, reached.argmax()].copy())
+        return costs
 
-        enough, found = (share * state.distance(state.point)) ** 2, list[Evidence]()
+    def explicit_cost(points: Array) -> Array:
+        slacks = np.zeros((points.shape[1], len(norms)))
+        slacks[:, functions.explicit] = functions.explicit_slacks(points.T)
+        return watched(points, sum_of_squares(missed(slacks)))
+
+    def residuals_of(points: Array, outputs: Array) -> Array:
+        rows, outputs = (each.reshape(len(each), -1).T for each in (points, outputs))
+        return missed(functions.values(rows, outputs)[:, state.slacks]).reshape(-1, *points.shape[1:])
+
+    def cost_of(points: Array, outputs: Array) -> Array:
+        return sum_of_squares(residuals_of(points, outputs))
+
+    def call(points: Array) -> Array:
+        outputs = np.array([each.outputs + (np.nan if each.failed else 0) for each in state.call(points.T)]).T
+        watched(points, cost_of(points, outputs))
+        return outputs
+
+    def search(problem: Problem, starts: int, budget: int | None) -> Evidence:
+        found = list[Evidence]()
         for attempt in range(starts):
             spread = (
                 state.size * 2.0 ** (attempt - 1) * state.task.rng.standard_normal(state.n) * (attempt > 0)
             )
-            found.append(_minimise(state, watched, functions.clip(x + spread), budget))
-            if budget and not found[-1].finished:
+            found.append(_minimise(state, problem, functions.clip(x + spread), budget))
+            if budget and not found[0].finished:
+                raise OutOfBudget
+            if budget and (budget := min(functions.evaluator.left - 1, _LATER_CALLS * (state.n + 1))) < 1:
                 break
-        if budget and not found[0].finished:
-            raise OutOfBudget
         return min(found, key=lambda evidence: evidence.cost)
-
-    def called_slacks(points: Array) -> Array:
-        called = state.call(points)
-        return np.array([point.values[state.slacks] + (np.nan if point.failed else 0) for point in called])
 
     least = None
     try:
         if functions.explicit.any():
-            least = search(functions.explicit_slacks, functions.explicit, _STARTS, None)
+            least = search(_problem(state, explicit_cost), _STARTS, None)
     except _Reached as reached:
         x = reached.x
     try:
         if least is None and not functions.explicit.all():
-            everything = np.ones_like(functions.explicit)
-            least = search(called_slacks, everything, _CALLED_STARTS, functions.evaluator.left + 1)
+            problem = _problem(state, lambda points: cost_of(points, call(points)))
+            problem = replace(problem, outputs=call, cost_of=cost_of, residuals_of=residuals_of)
+            least = search(problem, _CALLED_STARTS, functions.evaluator.left + 1)
     except _Reached as reached:
         x = reached.x
     with suppress(OutOfBudget):
         if not (point := state.call((x if least is None else least.x)[None])[0]).failed:
             state.move(point)
     return least
+
+
+def _problem(state: SqpState, cost: Callable[[Array], Array]) -> Problem:
+    return Problem("", "", state.variables.names, state.point.x, cost)
 
 
 def is_inconsistent(state: SqpState) -> bool:
@@ -135,12 +153,12 @@ def minimise_penalty(state: SqpState) -> tuple[Point, Evidence]:
     weights = np.clip(abs(state.multipliers) * norms, pull, _PENALTY**_PENALTIES * pull) / norms
 
     def penalised(points: Array) -> Array:
-        values = state.values(points)
+        values = state.values(points.T)
         return np.asarray(values[:, 0] + state.functions.violations(values[:, state.slacks]) @ weights)
 
     for _ in range(_PENALTIES):
         weights = weights * _PENALTY
-        found = _minimise(state, penalised, start.x, state.functions.evaluator.left + 1)
+        found = _minimise(state, _problem(state, penalised), start.x, state.functions.evaluator.left + 1)
         point = state.call(found.x[None])[0]
         if not (found.finished or found.unbounded):
             raise OutOfBudget

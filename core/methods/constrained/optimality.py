@@ -97,18 +97,22 @@ class OptimalityCheck:
         """Compare with differences at another δ, which also gives their true error."""
         state, first = self.state, self.state.found
         assert first
-        other = state.differences(first.steps * _OTHER_STEP, central=True)
+        # A longer δ that a bound turns to one side would see the curvature of another place.
+        room = np.minimum(*state.variables.room(state.point.x))
+        shorter = (first.steps <= room) & (room < first.steps * _OTHER_STEP)
+        other = state.differences(first.steps * np.where(shorter, 1 / _OTHER_STEP, _OTHER_STEP), central=True)
         if first.failed.any() or other.failed.any():
             return False
         rows = np.flatnonzero(np.append(1.0, state.multipliers))
         weights = abs(np.append(1.0, state.multipliers))[rows, None]
-        near, far = abs(first.curvatures[rows]), abs(other.curvatures[rows])
+        both = abs(np.array([first.curvatures[rows], other.curvatures[rows]]))
+        (near, far), steps = np.where(shorter, both[::-1], both), np.where(shorter, other.steps, first.steps)
         noise = (
             state.noise[rows, None] + state.noise_estimator.precision * abs(first.slopes[rows]) * other.steps
         )
-        excess = (near - _KINK * far) * first.steps**2 - SIGNIFICANT * VISIBLE * noise
+        excess = (near - _KINK * far) * steps**2 - SIGNIFICANT * VISIBLE * noise
         # What a jump in the slope would be worth over the variable's size.
-        if (weights * excess * state.size / first.steps > _RISE * _WORTH_A_MOVE * state.ftol).any():
+        if (weights * excess * state.size / steps > _RISE * _WORTH_A_MOVE * state.ftol).any():
             return False
         ratio = (other.steps / first.steps) ** 2
         bias = np.where(ratio > _OTHER_STEP, (other.slopes - first.slopes) / (ratio - 1), 0.0)
