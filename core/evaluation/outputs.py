@@ -36,6 +36,7 @@ class OutputReader:
         self._wanted: list[str] = []  # before the first call
         self._reported: set[str] = set()  # a slip in a constraint that has since been mended stops no run
         self._variables: dict[str, int] = {}
+        self._constants: set[str] = set()
         if returns == "residuals":
             self._make_residuals(lambda points, outputs: outputs)
 
@@ -66,12 +67,17 @@ class OutputReader:
             "takes_complex": False,
         }
 
-    def require(self, names: Iterable[str], variables: Mapping[str, int] = {}) -> None:
+    def require(
+        self, names: Iterable[str], variables: Mapping[str, int] = {}, constants: Iterable[str] = ()
+    ) -> None:
         """Put these outputs in use. Raises FunctionError, now or at the first call, if there is no such.
 
-        `variables` are the formula's other names, with their places in a point.
+        `variables` are the formula's other names, with their places in a point, and `constants` its e or pi.
         """
         self._variables |= variables
+        self._constants |= set(constants)
+        if self.shape:
+            self._check_constants(self.shape)
         for name in names:
             if self.shape is None:
                 self._wanted.append(name)
@@ -101,6 +107,7 @@ class OutputReader:
         if self.shape is not None:
             then, now = (_listing(s.fields) or s.count or "a cost" for s in (shape, self.shape))
             raise FunctionError(f"It has outputs {then}, not {now}.")
+        self._check_constants(shape)
         for name in self._wanted:
             if name not in self._reported and shape.find(name) is None:
                 self._reported.add(name)
@@ -160,6 +167,14 @@ class OutputReader:
             what = "finite number" if length is None else f"list of {length} finite numbers"
             seen = f"It gave {_listing(given)}." if given else "It gave none of its outputs."
             reply.failures.setdefault(i, f"The call gave no {what} for '{name}'. {seen}{reply.context}")
+
+    def _check_constants(self, shape: Shape) -> None:
+        constants, self._constants = self._constants, set()
+        for name in sorted(constants & dict(shape.fields).keys()):
+            raise FunctionError(
+                f"'{name}' is both a constant and an output. Write (`{name}`) for the output, "
+                f"or {'exp(1)' if name == 'e' else 'acos(-1)'} for the constant."
+            )
 
     def _choose_fields(self, shape: Shape) -> None:
         lengths = dict(shape.fields)

@@ -42,6 +42,17 @@ def test_an_output_may_have_the_name_of_a_function(cost, limit):
     assert found.success and found.x == pytest.approx([2], rel=1e-6)
 
 
+def test_an_output_called_e_is_not_taken_for_eulers_number():
+    def f(x):
+        return {"e": x[0] - 3}
+
+    with pytest.raises(gftui.FunctionError, match="both a constant and an output"):
+        gftui.minimize(f, [1], cost="e^2 + x^2")
+    assert gftui.minimize(f, [1], cost="(`e`)^2 + x^2").x == pytest.approx([1.5], rel=1e-5)
+    assert gftui.minimize(f, [1], cost="x^2", constraints="(`e`) >= 1").x == pytest.approx([4])
+    assert gftui.minimize(lambda x: {"y": x[0]}, [1], cost="(y - e)^2").x == pytest.approx([np.e], rel=1e-5)
+
+
 def test_a_label_of_several_words_is_spelt_out_as_a_formula_needs_it():
     with pytest.raises(gftui.FunctionError, match="Did you mean 'shear_stress'"):
         gftui.minimize(lambda x: {"cost": x[0], "shear stress": 1.0}, [1], constraints="shear stress <= 2")

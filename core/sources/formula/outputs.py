@@ -67,6 +67,7 @@ class OutputFormula:
         self._constants = {identity(name): value for name, value in constants.items()}
         self._reduced: dict[str, tuple[str, Node]] = {}  # by the name that stands for it in a tree
         self._named: dict[str, None] = {}
+        self._built_in: set[str] = set()  # e and pi, where they are the constants
         with pointing_at(text):
             self._tree = self._read(tokenise(text), len(text))
         self._value = self._compile(self._tree)
@@ -76,7 +77,7 @@ class OutputFormula:
         self.variables = tuple(variables)
         self.outputs = tuple(name for name in self._named if name not in variables)
         try:
-            reader.require(self.outputs, variables)
+            reader.require(self.outputs, variables, self._built_in - self._named.keys())
         except FunctionError as error:
             raise InputError(str(error)) from None
 
@@ -113,6 +114,8 @@ class OutputFormula:
         def given(name: str) -> bool:
             return name in meant or identity(name) in self._variables or not has_meaning(name)
 
+        words = {item.value for item in tokens if item.type == "NAME"} - self._constants.keys()
+        self._built_in |= {name for name in words if not (given(name) or is_function(name))}
         formula = expression(tokens, self._constants, given)
         self._named |= dict.fromkeys(name for name in formula.names if name not in self._reduced)
         return formula.tree
