@@ -157,3 +157,19 @@ def test_coarse_outputs_near_a_bound_are_not_taken_for_a_kink(start):
 def test_an_impossible_design_is_called_that_well_within_the_budget(digits):
     found = design([0.15, 2, 4, 0.15], digits, "cost <= 1.5")
     assert found.reason == "locally-infeasible" and found.nfev < 550
+
+
+def test_the_rounding_far_along_an_endless_edge_is_no_minimum():
+    def across(x):
+        return 0.8 * x[0] + 0.6 * x[1]
+
+    def f(x):
+        return -np.log1p((0.6 * x[0] - 0.8 * x[1]) ** 2) + across(x)
+
+    for start in np.random.default_rng(0).normal(size=(12, 2)):
+        assert not gftui.minimize(f, start, constraints={"type": "ineq", "fun": across}).success
+
+
+def test_a_true_minimum_may_be_far_from_the_start():
+    found = gftui.minimize(lambda x: -np.log(x[0]), [1], constraints="x <= 1e14", bounds=[(0.5, None)])
+    assert found.success and found.x == pytest.approx([1e14])

@@ -16,6 +16,7 @@ from core.methods.least_squares.derivative_free.rank import truncated, unseen
 from core.methods.quasi_newton.noise_model import TINY
 from core.methods.quasi_newton.state import VISIBLE
 from core.methods.solver import Task
+from core.model.arrays import EPSILON
 from core.model.errors import OutOfBudget
 from core.model.fit import Linearisation
 from core.model.verdict import Evidence
@@ -25,6 +26,7 @@ _CLEARLY_BETTER = 1 - 1e-6  # times the cost of another fit
 _STRUGGLING, _FRESH_RADIUS = 1e-6, 0.1  # radii: after steps that noise may have spoilt, and for new slopes
 _SAME_NOISE = 3  # the ratio of two measurements that needs no other δ
 _ON_KINK = 1e-5  # of a constraint's terms: as near as a search without slopes comes to one that binds
+_FAR, _PIT = 1e9, 1e-6  # times the start, and of the whole fall: a true minimum so far out is well scaled
 _STALLS = 2  # checks in a row that promise a gain which descent does not deliver
 
 _SAMPLE_SEEDS, _FEWEST_SEEDS = 16, 4  # whose mean has a quarter of one call's noise, and a half
@@ -41,6 +43,8 @@ def solve(task: Task) -> Evidence:
     with evaluator.limited(evaluator.left - CORRECTIONS * (not state.functions.explicit.all())):
         try:
             found = search.run()
+            if found.stationary and search.is_lost_in_rounding(found):
+                return replace(found, stationary=False)
             return search.on_sample(found) if evaluator.seeds and found.random and found.stationary else found
         except Diverged:
             return search.evidence(state.point, unbounded=True)
@@ -130,6 +134,13 @@ class _Search:
                     return self.by_penalty()
                 rough, stalls, lowest = True, 0, np.inf
                 self.restart(state.point)
+
+    def is_lost_in_rounding(self, found: Evidence) -> bool:
+        """Far along a slanted constraint, the rounding of x leaves pits in a cost that falls without end."""
+        state, task = self.state, self.state.task
+        rounding = EPSILON * abs(state.jacobian[0]) @ abs(found.x[state.functions.objective.free])
+        far = abs(found.x).max() > _FAR * max(1.0, abs(task.start).max())
+        return bool(far and rounding > _PIT * abs(task.start_cost - found.cost))
 
     def on_sample(self, rough: Evidence) -> Evidence:
         """Go on from a minimum with the mean of a few fixed seeds (sample average approximation).
