@@ -231,5 +231,8 @@ def explore(
 
     require_terminal()
     options = replace(call_options(executor, timeout, journal, resume), keep_journal=True, isolate=True)
+    errors = settings.pop("errors", None)
     with experiment_of(f, x0, args, vectorized, samples, options, settings, "any") as experiment:
-        launch(ViewState(experiment))
+        if errors is not None:
+            check_errors_apply(experiment, errors)
+        launch(ViewState(experiment, view="fit", errors=errors) if errors else ViewState(experiment))

@@ -170,9 +170,6 @@ _MAP = [
     _option("deltas", "LOW:HIGH", "The range of δ. Default: 1e-15:1."),
     _option("alphas", "LOW:HIGH", "The range of α. Default: round the usual one."),
 ]
-_ERRORS = _option(
-    "errors", "KIND", "Add standard errors: nll if f is −ln L, chi2 if it is χ².", ("nll", "chi2")
-)
 _PRINT = _option("print", "", "Print the lesson in place of opening it.")
 _STEP = _option("step", "N", "Which step of a lesson.")
 _LESSON = {
@@ -194,7 +191,7 @@ _HAND_INS = click.Argument(["hand_ins"], shell_complete=_completing(tuple, True)
 _NAME = click.Argument(["name"], required=False, shell_complete=_completing(_lesson_names, True))
 
 _add("explore", "Open the explorer. This is the default command.", Screen=[*_SCREEN, _THEME, *_DRAWN])
-_add("run", "Minimise, and print a summary and a plot.", Output=[_JSON, _ERRORS, _STEP, *_SCREEN, *_EXPORTED])
+_add("run", "Minimise, and print a summary and a plot.", Output=[_JSON, _STEP, *_SCREEN, *_EXPORTED])
 _add(
     "grad",
     "Print the gradient at a point, its error, and the δ to use.\n\n"

@@ -23,6 +23,8 @@ def explore_command(arguments: Arguments) -> int:
         return lesson_command(
             {"name" if key == "problem" else key: value for key, value in arguments.items()}
         )
+    if "errors" in arguments:
+        arguments = {"view": "fit", **arguments}
     runs_code = names_code(arguments) or "resume" in arguments
     if runs_code and "save" not in arguments:  # else bad input is named first
         require_terminal()

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from core.analysis.likelihood import check_errors_apply, likelihood_errors
+from core.analysis.likelihood import check_errors_apply
 from core.model.errors import FunctionError
 from core.model.experiment import Experiment
 from core.model.notation import counted
@@ -21,6 +21,7 @@ from gftui.cli.opening import Arguments, opened, save_if_asked
 from gftui.cli.report import bare_fields, error_fields, fields_of, pin_fields, pin_lines, summary_of
 from gftui.jobs import shared as jobs
 from gftui.jobs.job import Immediate, Job, JobRunner, Pending
+from gftui.jobs.likelihood import errors_job
 from gftui.messages.phrases import headline, interruption, method_of, resuming
 from gftui.messages.verdicts import Message, explain
 from gftui.plot.numbers import strict_json
@@ -63,7 +64,7 @@ def run_command(arguments: Arguments) -> int:
         view = (
             "cost" if state.view == usual_view(state.experiment) and "view" not in arguments else state.view
         )
-        if kind := arguments.get("errors"):
+        if kind := state.errors:
             check_errors_apply(state.experiment, kind)
         if view == "cost" and not state.pins:  # other views and pins may have a use for them
             _point_out_unused(state.experiment, arguments)
@@ -71,7 +72,7 @@ def run_command(arguments: Arguments) -> int:
         as_given, shares = state, SharedBudget(state, partial(_ask_for_all, view if drawn else None))
         state = shares.state
         experiment, job = state.experiment, jobs.run(state.experiment)
-        if drawn and view == "fit":
+        if drawn and view == "fit" and not kind:
             from gftui.views.fit import check_residuals
 
             check_residuals(experiment)
@@ -89,7 +90,10 @@ def run_command(arguments: Arguments) -> int:
             with meter:
                 result = runner.values[job.key] = job.run(meter)
                 meter.latest = lambda: result  # for an interrupt while the errors are measured
-                errors = likelihood_errors(result, kind) if kind else None
+                errors = None
+                if kind:
+                    measuring = errors_job(result, kind)
+                    errors = runner.values[measuring.key] = measuring.run()
         except (KeyboardInterrupt, FunctionError) as error:
             return _cut_short(experiment, meter, error, arguments)
         result = shares.with_total_budget_advised(result)

@@ -50,6 +50,9 @@ SCREEN_SETTINGS = {
     "panel": Setting(as_count, "N", "Show only this one of the view's plots."),
     "turn": Setting(as_count, "DEGREES", "How far the surface is turned."),
     "tilt": Setting(as_count, "DEGREES", "How far above the horizon the surface is seen from."),
+    "errors": choice(
+        "kind", {"nll": "nll", "chi2": "chi2"}, "Add standard errors, for an f that is −ln L or χ²."
+    ),
     "title": Setting(str, "TEXT", "The title of an exported figure."),
     "size": Setting(_as_size, "WxH", "The size of an exported figure, in inches."),
 }

@@ -85,6 +85,7 @@ class ViewState:
     panel: int | None = None  # the one plot of the view that is shown, counted from 1
     turn: int = 330  # of the surface, in degrees
     tilt: int = 60
+    errors: str | None = None  # what kind of likelihood f is, if its standard errors are wanted
     title: str | None = None  # of exported figures
     size: tuple[float, float] | None = None  # of exported figures, in inches
 

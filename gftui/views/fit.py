@@ -11,6 +11,7 @@ from core.analysis.fit_summary import (
     summarise_residuals,
     summarise_result,
 )
+from core.analysis.likelihood import check_errors_apply
 from core.evaluation.evaluator import Evaluator
 from core.model.arrays import Array
 from core.model.errors import InputError
@@ -19,6 +20,8 @@ from core.model.fit import Fit
 from core.model.notation import counted
 from gftui.jobs import shared as jobs
 from gftui.jobs.job import Job, JobRunner
+from gftui.jobs.likelihood import errors_job
+from gftui.messages import likelihood
 from gftui.messages.fits import about_errors, quality, strongest_correlations, undetermined
 from gftui.plot.sheet import Axis, Curve, Guide, Ink, Plot, Sheet, Table
 from gftui.plot.table import Precise
@@ -29,7 +32,8 @@ _ERROR_DIGITS = 3
 _ZERO = Guide("", "y", 0, Ink.FAINT)
 _SHORTER = {"parameter": "", "standard error": "±"}
 _NEEDS_RESIDUALS = (
-    'This view needs a model and data, as in gftui "y ~ a*exp(-b*x)" --data FILE, or residuals from code.'
+    'This view needs a model and data, as in gftui "y ~ a*exp(-b*x)" --data FILE, or residuals from code. '
+    "For a likelihood, start with --errors nll or chi2."
 )
 
 
@@ -109,14 +113,32 @@ def _of_code(state: ViewState, runner: JobRunner) -> Sheet:
         "Correlations": strongest_correlations(problem.names, summary),
         "Undetermined": undetermined(problem.names, summary),
     }
-    note = " ".join(
+    return Sheet((plot,), _sentences(notes), parameter_table(problem.names, x, summary))
+
+
+def _of_likelihood(state: ViewState, runner: JobRunner, kind: str) -> Sheet:
+    """The parameters at the end of the run, with the errors that the Hessian gives them."""
+    check_errors_apply(state.experiment, kind)
+    problem, result = state.experiment.problem, runner.get(jobs.run(state.experiment), whole=True)
+    errors = runner.get(errors_job(result, kind))
+    notes = {
+        "Standard errors": likelihood.about_errors(errors, problem),
+        "Correlations": strongest_correlations(problem.names, errors.uncertainty),
+        "Undetermined": likelihood.undetermined(errors, problem),
+    }
+    return Sheet((), _sentences(notes), parameter_table(problem.names, result.x, errors.uncertainty))
+
+
+def _sentences(notes: dict[str, str]) -> str:
+    return " ".join(
         f"{name}: {text}" + "." * (not text.endswith("…")) for name, text in notes.items() if text
     )
-    return Sheet((plot,), note, parameter_table(problem.names, x, summary))
 
 
 def draw(state: ViewState, runner: JobRunner) -> Sheet:
     problem, fit = state.experiment.problem, state.experiment.problem.fit
+    if state.errors:
+        return _of_likelihood(state, runner, state.errors)
     if fit is None and not problem.costly:
         raise InputError(_NEEDS_RESIDUALS)
     if fit is None:

@@ -1,5 +1,6 @@
 """Standard errors from a scalar cost, against closed forms."""
 
+import json
 import math
 
 import numpy as np
@@ -105,3 +106,15 @@ def test_the_command_line_reports_the_same(cli):
     words = "run", "(x-1)^2/0.04 + (x+y)^2", "--method", "auto", "--errors", "chi2"
     assert cli(*words, "--json").json["standard_errors"] == pytest.approx([0.2, math.sqrt(1.04)], rel=1e-4)
     assert "standard error" in (out := cli(*words).out) and "(x, y) -0.2" in out
+
+
+def test_the_fit_view_has_the_errors_at_no_more_calls_and_a_saved_file_keeps_them(cli, tmp_path):
+    (model := tmp_path / "m.py").write_text("def f(p): return ((p[0] - 1) / 0.2) ** 2 + (p[1] / 3) ** 2")
+    words = "run", f"{model}:f", "--start", "a=0,b=1", "--errors", "chi2", "--json", "--journal"
+    saved, table = tmp_path / "saved.toml", tmp_path / "table.json"
+    cli(*words, plain := tmp_path / "plain.jsonl", "--save", saved)
+    cli(*words, viewed := tmp_path / "viewed.jsonl", "--view", "fit", "--export", table)
+    errors = [row["standard error"] for row in json.loads(table.read_text("utf-8"))["table"]]
+    assert errors == pytest.approx([0.2, 3], rel=1e-4)
+    assert viewed.read_text("utf-8").count("\n") == plain.read_text("utf-8").count("\n")
+    assert cli("run", saved, "--trust", "--json").json["standard_errors"] == pytest.approx(errors)
