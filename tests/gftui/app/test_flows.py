@@ -187,7 +187,7 @@ async def test_a_long_run_draws_as_it_goes_and_can_be_stopped_and_resumed():
 
 async def test_hidden_views_cost_nothing(monkeypatch):
     started = []
-    monkeypatch.setattr("gftui.views.map.sweep", lambda *arguments: started.append(arguments))
+    monkeypatch.setattr("gftui.views.map.sweep", lambda *arguments, **_: started.append(arguments))
     async with exploring("bowl") as user:
         await user.press("D", "3", "A")
         assert not started
