@@ -9,17 +9,16 @@ import numpy as np
 
 from core.model.arrays import Array, Mask, Rows
 from gftui.plot import canvas, forbidden, geometry, relief, surface
-from gftui.plot.frame import frame
+from gftui.plot.band import tint_band
+from gftui.plot.frame import Ticks, frame
 from gftui.plot.heat import paint_cells
 from gftui.plot.labels import Labeller, Named
 from gftui.plot.palette import DOTS_PER_CELL, Look, Markers, ascii_marker
-from gftui.plot.picture import BLANK, Picture, Words, width_of
+from gftui.plot.picture import BLANK, Picture, Words, text_width, width_of
 from gftui.plot.scale import HeldAxes, Scale, row_ticks, scales
 from gftui.plot.sheet import Axis, Curve, Field, Ink, Mark, Plot
 
 MIN_WIDTH, MIN_HEIGHT = 16, 5
-_BAND_TINT, _BAND_STEPS = 0.24, 5  # of its curve's ink, and the steps in which its edges fade
-_BAND_COLUMNS = 11  # over which a band's edge is steadied
 _CONTOURS = {"braille": 6, "ascii": 3}  # the few dots of ASCII have room for fewer
 _SAMPLES = {"solid": "━━", "dashed": "╍╍", "dotted": "··", "sparse": "··", "points": "·"}  # in a legend
 _FRACTIONS = Scale(0, 1, Axis(""))  # for what is already in fractions of the canvas
@@ -96,7 +95,7 @@ def _titled(picture: Picture, area: Area) -> Picture:
     border, title = picture.part(0, 0, picture.width - 1, 1), area.plot.title
     shorter = [title[: clause.start()] for clause in _CLAUSE.finditer(title)][::-1]
     room = border.width - area.column - 2
-    title = next((text for text in (title, *shorter) if width_of([(text, 0)]) <= room), title)
+    title = next((text for text in (title, *shorter) if text_width(text) <= room), title)
     end = border.write(area.column, 0, f" {title} ", Ink.STRONG)
     return border.part(end, 0, border.width, 1)
 
@@ -134,17 +133,12 @@ class _Painter:
                 break
         else:
             x_ticks = self.x.ticks(2)
-        along, up = (
-            dict(
-                zip(
-                    self.cell(axis, np.array([at for at, _ in ticks])).tolist(),
-                    (label for _, label in ticks),
-                    strict=True,
-                )
-            )
-            for axis, ticks in enumerate((x_ticks, y_ticks))
-        )
+        along, up = self._by_cell(0, x_ticks), self._by_cell(1, y_ticks)
         return frame(width, self.picture.height, self.margin, along, up)
+
+    def _by_cell(self, axis: int, ticks: list[tuple[float, str]]) -> Ticks:
+        cells = self.cell(axis, np.array([at for at, _ in ticks])).tolist()
+        return {cell: label for cell, (_, label) in zip(cells, ticks, strict=True)}
 
     def paint(
         self, plot: Plot, border: Picture, shades: relief.Backdrop | None, ruled_out: Mask | None
@@ -154,8 +148,7 @@ class _Painter:
         few = _FEW_POINTS if len(plot.curves) == 1 else _FEW_ON_A_LINE
         curves = [(curve.ink, self._dots(curve, few)) for curve in plot.curves]
         banded = [curve for curve in plot.curves if curve.band]
-        tinted = look.shades and look.truecolor
-        edges = [] if tinted else [edge for curve in banded for edge in self._band_edges(curve)]
+        edges = [] if look.hues else [edge for curve in banded for edge in self._band_edges(curve)]
         picture.overlay(canvas.draw(edges + curves, picture.width, picture.height, look.markers))
         if not plot.field and not shades:
             self._show_points_through(plot, curves)
@@ -170,8 +163,8 @@ class _Painter:
             paint_cells(picture, plot.field, self.x, self.y, look)
         if ruled_out is not None:
             forbidden.hatch(picture, ruled_out, vacant, shades, look)
-        for curve in banded if tinted else ():
-            self._tint_band(curve)
+        for curve in banded if look.hues else ():
+            tint_band(picture, curve, self.x, self.y, look)
 
     def _show_points_through(self, plot: Plot, curves: list[tuple[Ink, geometry.Dots]]) -> None:
         """A cell has one ink, so a model would hide the data that it fits, or they it.
@@ -196,14 +189,14 @@ class _Painter:
         for columns, rows in guides:
             curved[rows, columns] = False
         inks = picture.ink.copy()
-        named = {curve.label: drawn for curve, drawn in zip(plot.curves, dots, strict=True)}
+        dots_of = {curve.label: drawn for curve, drawn in zip(plot.curves, dots, strict=True)}
         spots = [(mark, self._spots(mark)) for mark in plot.marks]
         spots = [(mark, cells) for mark, cells in spots if len(cells[0])]
         for mark, cells in spots:
             if mark.symbol:
                 at = cells[0][0], cells[1][0]
                 if mark.slides and labeller.is_crowded(*at):
-                    along = zip(*self._cells_of(named[mark.label]), strict=True)
+                    along = zip(*self._cells_of(dots_of[mark.label]), strict=True)
                     at = next((cell for cell in along if not labeller.is_crowded(*cell)), at)
                 labeller.put_symbol(look.glyphs(mark.symbol), mark.ink, *at)
         for mark, cells in spots:
@@ -237,7 +230,7 @@ class _Painter:
             labeller.legend.append([(keyed, curve.ink)])
 
     def _dots(self, curve: Curve, few: float = 0) -> geometry.Dots:
-        x, y = self.x.fraction(curve.x), self.y.fraction(curve.y if curve.outline is None else curve.outline)
+        x, y = self.x.fraction(curve.x), self.y.fraction(curve.drawn_y)
         dots = geometry.dots(x, y, curve.stroke, *self.size, curve.is_path)
         large = curve.stroke == "points" and not curve.is_path and len(dots.x) <= few * self.picture.width
         return geometry.enlarged(dots) if large and self.look.markers == "braille" else dots
@@ -269,34 +262,6 @@ class _Painter:
         return [
             (curve.ink, self._dots(Curve("", curve.x, edge, stroke="sparse"))) for edge in curve.band or ()
         ]
-
-    def _tint_band(self, curve: Curve) -> None:
-        """In the curve's own colour, as deep as the share of each half block that it covers."""
-        picture, look, along = self.picture, self.look, self.x.fraction(curve.x)
-        if not (curve.band and len(along)):
-            return
-        middles, pixels = (np.arange(picture.width) + 0.5) / picture.width, 2 * picture.height
-        low, high = (
-            pixels * _steadied(np.interp(middles, along, self.y.fraction(edge), np.nan, np.nan))
-            for edge in curve.band
-        )
-        floors = np.arange(pixels)[::-1, None]
-        covered = np.fmax(np.minimum(high, floors + 1) - np.maximum(low, floors), 0)  # which is 0 for NaN
-        tints = look.tinted(curve.ink, np.linspace(0, _BAND_TINT, _BAND_STEPS + 1))
-        tints[0] = 0
-        steps = np.rint(covered * _BAND_STEPS).astype(np.intp)
-        upper, lower = steps[::2], steps[1::2]
-        split = picture.bare & (upper != lower)
-        picture.paper[...] = tints[np.where(split, np.minimum(upper, lower), (upper + lower) // 2)]
-        picture.ink[split] = tints[np.maximum(upper, lower)[split]]
-        picture.chars[split] = np.where(upper > lower, ord("▀"), ord("▄"))[split]
-
-
-def _steadied(edge: Array) -> Array:
-    """The median of nearby columns, since a ragged edge looks like a fault. A steady one does not move."""
-    half = _BAND_COLUMNS // 2
-    nearby = np.sort(edge.take(np.arange(len(edge))[:, None] + np.arange(-half, half + 1), mode="clip"))
-    return np.where(np.isnan(nearby[:, -1]), edge, nearby[:, half])  # NaN sorts last
 
 
 @lru_cache(maxsize=4)

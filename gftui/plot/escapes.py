@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from gftui.plot.palette import RGB, Palette, colour_of, style
+from gftui.plot.palette import RGB, Palette, channels, colour_of, style
 from gftui.plot.picture import BLANK, Picture
 from gftui.plot.sheet import Ink
 
@@ -36,7 +36,7 @@ def changes(before: Picture, after: Picture, column: int, row: int, palette: Pal
 @lru_cache(maxsize=1 << 14)
 def _ink_codes(palette: Palette, ink: int) -> tuple[str, str]:
     if ink >= RGB:
-        return "", _in_rgb(38, ink)
+        return "", f"38;{_in_rgb(ink)}"
     colour, named = colour_of(palette, ink), style(palette, ink if ink < len(Ink) else Ink.TEXT, 0)
     weight = ";1" if named.bold else ";2" if named.dim else ""
     return weight, ";".join(colour.get_ansi_codes()) if colour else "39"
@@ -45,11 +45,12 @@ def _ink_codes(palette: Palette, ink: int) -> tuple[str, str]:
 @lru_cache(maxsize=1 << 14)
 def _paper_code(palette: Palette, paper: int) -> str:
     if paper >= RGB:
-        return _in_rgb(48, paper)
+        return f"48;{_in_rgb(paper)}"
     colour = colour_of(palette, paper) if paper else style(palette, Ink.TEXT, 0).bgcolor
     return ";".join(colour.get_ansi_codes(foreground=False)) if colour else "49"
 
 
-def _in_rgb(ground: int, code: int) -> str:
+def _in_rgb(code: int) -> str:
     """A shaded view has a thousand colours, and rich would take ten times as long over each."""
-    return f"{ground};2;{code >> 16 & 255};{code >> 8 & 255};{code & 255}"
+    red, green, blue = channels(code)
+    return f"2;{red};{green};{blue}"

@@ -116,8 +116,7 @@ def _draw(axes: Axes, plot: Plot) -> None:
     legend: dict[str, Artist] = {}  # by hand, since matplotlib leaves out a label that begins with _
     for curve in plot.curves:
         colour, dots = _COLOURS[curve.ink], curve.stroke == "points"
-        heights = _placed(curve.y if curve.outline is None else curve.outline, y)
-        [line] = axes.plot(curve.x, heights, color=colour, marker="." * dots, markersize=3)
+        [line] = axes.plot(curve.x, _placed(curve.drawn_y, y), color=colour, marker="." * dots, markersize=3)
         # A broken line goes on top, where it shows even if it follows a solid one.
         line.set(linestyle=_LINES[curve.stroke], linewidth=1.3, zorder=2 if curve.stroke == "solid" else 2.5)
         line.set_path_effects(_HALO if plot.field and curve.ink in SERIES else [])
@@ -130,6 +129,18 @@ def _draw(axes: Axes, plot: Plot) -> None:
     for guide in plot.guides:
         across = axes.axvline if guide.axis == "x" else axes.axhline
         legend[guide.label] = across(guide.at, color=_COLOURS[guide.ink], linestyle="-.", linewidth=0.8)
+    _draw_marks(axes, plot, x, y, legend)
+    if (field := plot.field) and field.diverged is not None and field.diverged.any():
+        rows, columns = np.nonzero(field.diverged)
+        [legend["diverged"]] = axes.plot(field.x[columns], field.y[rows], "x", color="#d55e00", ms=3)
+    legend.pop("", None)
+    if legend:
+        axes.legend(
+            legend.values(), legend, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8
+        )
+
+
+def _draw_marks(axes: Axes, plot: Plot, x: Scale, y: Scale, legend: dict[str, Artist]) -> None:
     ranks: list[Array] = []
     for mark in plot.marks:
         colour, height = _COLOURS[mark.ink], float(_placed(np.array(mark.y), y))
@@ -151,21 +162,12 @@ def _draw(axes: Axes, plot: Plot) -> None:
             axes.annotate(
                 mark.label, (mark.x, height), (8, 0), textcoords="offset points", color=colour, fontsize=8
             )
-    if (field := plot.field) and field.diverged is not None and field.diverged.any():
-        rows, columns = np.nonzero(field.diverged)
-        [legend["diverged"]] = axes.plot(field.x[columns], field.y[rows], "x", color="#d55e00", ms=3)
-    legend.pop("", None)
-    if legend:
-        axes.legend(
-            legend.values(), legend, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=8
-        )
 
 
 def _clear_of(others: list[Array], mark: Mark, curve: Curve, x: Scale, y: Scale) -> Array:
     """In fractions of the axes: the last point of the curve, up to the mark, that is near none of them."""
-    heights = curve.y if curve.outline is None else curve.outline
-    usable = (curve.x <= mark.x) & x.holds(curve.x) & y.holds(heights)
-    spots = np.array([x.fraction(curve.x[usable]), y.fraction(heights[usable])]).T[::-1]
+    usable = (curve.x <= mark.x) & x.holds(curve.x) & y.holds(curve.drawn_y)
+    spots = np.array([x.fraction(curve.x[usable]), y.fraction(curve.drawn_y[usable])]).T[::-1]
     for other in others:
         spots = spots[(abs(spots - other) > _RANK_ROOM).any(axis=1)]
     return np.asarray(spots[0] if len(spots) else [x.fraction(mark.x), y.fraction(mark.y)])
@@ -178,13 +180,13 @@ def _middles(scale: Scale, count: int) -> Array:
 def _shade(axes: Axes, field: Field, x: Scale, y: Scale) -> None:
     values = np.ma.masked_invalid(resampled(field, x, y, _GRID, _GRID))
     levels = relief.levels_of(values.data, relief.BANDS - 1, field.maximised)
+    grid = _middles(x, _GRID), _middles(y, _GRID)
     if len(levels) > 1:
-        grid, fills = (_middles(x, _GRID), _middles(y, _GRID)), _RELIEF(np.linspace(0, 1, len(levels) + 1))
+        fills = _RELIEF(np.linspace(0, 1, len(levels) + 1))
         axes.contourf(*grid, values, levels, colors=fills, extend="both")
         lines = axes.contour(*grid, values, levels, colors="#00000055", linewidths=0.3, linestyles="-")
         axes.clabel(lines, levels[1::3], fmt="%.3g", fontsize=6, colors="#444444")
     if (ruled_out := forbidden(field, x, y, _GRID, _GRID)) is not None and ruled_out.any():
-        grid = _middles(x, _GRID), _middles(y, _GRID)
         axes.contourf(*grid, ruled_out * 1.0, [0.5, 1.5], colors=["#ffffff99"], hatches=["//"])
 
 

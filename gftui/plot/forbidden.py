@@ -18,11 +18,9 @@ _SPACING = 4  # columns from one line of the hatching to the next
 
 def forbidden(field: Field, x: Scale, y: Scale, width: int, height: int) -> Mask | None:
     """At even steps across the window, with a row for each y."""
-    return (
-        None
-        if field.slack is None
-        else resampled(replace(field, values=field.slack), x, y, width, height) < 0
-    )
+    if field.slack is None:
+        return None
+    return resampled(replace(field, values=field.slack), x, y, width, height) < 0
 
 
 def cells_from_above(field: Field | None, x: Scale, y: Scale, columns: int, rows: int) -> Mask | None:

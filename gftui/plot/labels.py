@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from core.model.arrays import Array, Mask, Rows
-from gftui.plot.picture import BLANK, Picture, Words, width_of
+from gftui.plot.picture import BLANK, Picture, Words, text_width, width_of
 from gftui.plot.sheet import Ink
 
 # Where a label may go from a cell: the share of its width to the left, more columns, rows, and a price.
@@ -94,7 +94,7 @@ class Labeller:
         return self._write(text, ink, left, row, price)
 
     def _places(self, text: str, columns: Rows, rows: Rows) -> tuple[Rows, Rows, int, Array]:
-        (share, across, down, _), width = _PLACES, width_of([(text, 0)])
+        (share, across, down, _), width = _PLACES, text_width(text)
         left, row = columns[:, None] + across - share * width, rows[:, None] + down
         shifted = np.minimum(np.maximum(left, 0), self.canvas.width - width)  # np.clip is slow on integers
         left = np.where(down == 0, left, shifted)  # it still touches

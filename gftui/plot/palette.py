@@ -65,6 +65,11 @@ class Look:
         """Whether a field can be drawn in half blocks."""
         return self.palette.tints and self.markers != "ascii"
 
+    @property
+    def hues(self) -> bool:
+        """Whether shades are in colour, and not in greys."""
+        return self.shades and self.truecolor
+
     def codes(self, rgb: Array) -> Rows:
         """For inks or papers. Of 256 colours, only the 24 greys are close enough together to shade with."""
         if not self.truecolor:
@@ -107,10 +112,15 @@ def rgb_of(number: int | None) -> tuple[int, int, int]:
     return Color.from_ansi(number or 0).get_truecolor()
 
 
+def channels(code: int) -> tuple[int, int, int]:
+    """Red, green and blue, of a code from `RGB` on."""
+    return code >> 16 & 255, code >> 8 & 255, code & 255
+
+
 @lru_cache(maxsize=1 << 13)
 def colour_of(palette: Palette, code: int) -> Color | None:
     if code >= RGB:
-        return Color.from_rgb(code >> 16 & 255, code >> 8 & 255, code & 255)
+        return Color.from_rgb(*channels(code))
     number = code - _NUMBERED if code >= _NUMBERED else (*palette.inks, *HEAT_COLOURS)[code]
     return None if number is None else Color.from_ansi(number)
 

@@ -92,8 +92,12 @@ def _cells(text: str) -> tuple[int, ...]:
     return tuple(codes)
 
 
+def text_width(text: str) -> int:
+    return len(_cells(text))
+
+
 def width_of(words: Words) -> int:
-    return sum(len(_cells(text)) for text, _ in words)
+    return sum(text_width(text) for text, _ in words)
 
 
 def wrapped(words: Words, width: int) -> list[Words]:

@@ -8,7 +8,7 @@ from rich.text import Text
 from core.model.notation import number
 from gftui.plot.chart import Area
 from gftui.plot.palette import Look
-from gftui.plot.picture import BLANK, Picture, Words, width_of
+from gftui.plot.picture import BLANK, Picture, Words, text_width
 from gftui.plot.sheet import Ink
 
 
@@ -64,7 +64,7 @@ def paint_reading(picture: Picture, area: Area, reading: Reading, look: Look) ->
     column = row = 0
     top = picture.part(area.column, area.row - 1, area.width, area.height)
     for text, ink in values_read(area, reading):
-        if column and column + width_of([(text, ink)]) > area.width:
+        if column and column + text_width(text) > area.width:
             column, row = 0, row + 1
             labels = top.chars[row : row + 1]  # what was left of one would run on from a value
             labels[labels < ord("─")] = BLANK

@@ -58,6 +58,10 @@ class Curve:
     is_path: bool = False  # it goes where it will, so no point may be left out or moved
     outline: Array | None = None  # drawn in place of y, whose bounces would hide the other curves
 
+    @property
+    def drawn_y(self) -> Array:
+        return self.y if self.outline is None else self.outline
+
 
 @dataclass(frozen=True)
 class Mark:

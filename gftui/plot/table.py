@@ -4,7 +4,7 @@ import textwrap
 from itertools import dropwhile, groupby, zip_longest
 
 from core.model.notation import number
-from gftui.plot.picture import Words, width_of, wrapped
+from gftui.plot.picture import Words, text_width, wrapped
 from gftui.plot.sheet import Ink, Table, Value
 
 _MORE = " …"
@@ -45,7 +45,7 @@ def table_lines(
     if table.symbols:
         for row, name in zip(texts, _names(table), strict=True):
             row[0] = name
-    widths = [max(width_of([(text, 0)]) for text in column) for column in zip(*texts, strict=True)]
+    widths = [max(text_width(text) for text in column) for column in zip(*texts, strict=True)]
     is_text = [all(isinstance(row[i], str) for row in table.rows) for i in range(len(widths))]
     compared = [
         any(getattr(row[i], "truth", None) is not None for row in table.rows) for i in range(len(widths))
@@ -56,7 +56,7 @@ def table_lines(
     for values, row, ink in zip((table.columns, *table.rows), texts, inks, strict=True):
         words: list[tuple[str, int]] = []
         for i, (value, text) in enumerate(zip(values[:count], row, strict=False)):
-            gap, own = " " * (widths[i] - width_of([(text, 0)])), Ink.TEXT if lines and i else ink
+            gap, own = " " * (widths[i] - text_width(text)), Ink.TEXT if lines and i else ink
             if table.shares and lines and i:
                 doubt = Ink.WARNING if isinstance(value, str) else Ink.MUTED
                 own = sign_ink(table.shares[len(lines) - 1][i // 2]) if i % 2 else doubt
@@ -115,7 +115,7 @@ def narrow_lines(table: Table, width: int, height: int) -> list[Words]:
 
     def line(name: str, ink: Ink, cells: list[str], cells_ink: Ink) -> Words:
         rest = "".join(f" {cell}".rjust(_NARROW_COLUMN) for cell in cells)
-        return [(name, ink), (rest.rjust(width - width_of([(name, 0)])), cells_ink)]
+        return [(name, ink), (rest.rjust(width - text_width(name)), cells_ink)]
 
     titles = [textwrap.wrap(table.columns[i], _NARROW_COLUMN, break_long_words=False) for i in kept]
     last, *above = zip_longest(*(title[::-1] for title in titles), fillvalue="")
@@ -143,7 +143,7 @@ def _names(table: Table) -> list[str]:
 
 
 def _names_width(table: Table) -> int:
-    return max(width_of([(name, 0)]) for name in _names(table))
+    return max(text_width(name) for name in _names(table))
 
 
 def _brief(value: Value) -> str:
