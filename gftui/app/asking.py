@@ -152,18 +152,8 @@ def edit_all(app: Controller, begun: Mapping[str, str] = {}) -> None:
     )
     blanks = {"runs": str(experiment.plan.runs), "dim": str(experiment.problem.n), "batch": "all"}
     blanks["iters"] = str(experiment.plan.steps) if experiment.is_descent else ""
-    order = [
-        "problem",
-        "command",
-        "cost",
-        "template",
-        *(n for n in RUN_SETTINGS if n not in OPTIONS),
-        "maximize",
-        "dim",
-        "set",
-        "data",
-    ]
-    order += ["sigma", "loss", *TABLE_SETTINGS]
+    order = ["problem", "command", "cost", "template", *(n for n in RUN_SETTINGS if n not in OPTIONS)]
+    order += ["maximize", "dim", "set", "data", "sigma", "loss", *TABLE_SETTINGS]
     fields = {n: FormField(typed(values.get(n)), blanks.get(n, ""), SETTINGS[n].help) for n in order}
 
     def accept(changed: dict[str, str]) -> Finish:

@@ -113,9 +113,5 @@ def _status(state: ViewState, runner: JobRunner, views: list[str]) -> Words:
         return [("Running…", Ink.MUTED)]
     planned = experiment.plan.steps
     reached = f"iteration {result.iterations:,}" + f" of {planned:,}" * bool(planned)
-    return [
-        (
-            f"Running: {reached}, f = {number(experiment.problem.signed(result.mean[-1]))}. Esc stops it.",
-            Ink.MUTED,
-        )
-    ]
+    value = number(experiment.problem.signed(result.mean[-1]))
+    return [(f"Running: {reached}, f = {value}. Esc stops it.", Ink.MUTED)]

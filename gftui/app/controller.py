@@ -24,10 +24,15 @@ _PLAY_SECONDS = 0.08
 
 class Controller(StyledApp):
     def __init__(
-        self, state: ViewState, theme: str, markers: Markers | None, options: CallOptions, jobs: JobScheduler
+        self,
+        state: ViewState,
+        theme: str,
+        markers: Markers | None,
+        options: CallOptions,
+        scheduler: JobScheduler,
     ) -> None:
         super().__init__(theme, markers)
-        self.state, self.options, self.scheduler = state, options, jobs
+        self.state, self.options, self.scheduler = state, options, scheduler
         self.problems: list[Problem] = []  # the black boxes among them are closed at the end
         self.past: deque[ViewState] = deque(maxlen=_UNDO_DEPTH)
         self.future: list[ViewState] = []

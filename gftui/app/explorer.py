@@ -28,6 +28,7 @@ from gftui.jobs.job import Job, Pending
 from gftui.jobs.scheduler import JobScheduler
 from gftui.messages.verdicts import explain_tuning
 from gftui.plot.palette import Markers
+from gftui.plot.picture import Words
 from gftui.plot.sheet import Ink
 from gftui.session.loading import APART
 from gftui.session.view_state import ViewState
@@ -197,11 +198,6 @@ class Explorer(Controller):
             return self._paint_in(0)
         began = time.thread_time()
         shown, state = self._compose_content(), self.state
-        doing = (
-            "Marking the step… q leaves at once. "
-            if self.quitting and self.unjudged
-            else "Tuning… " * bool(self.tuning)
-        )
         busy, offer = not self.scheduler.answered_all, self.scheduler.offer()
         if busy and (grace := self._grace_left()) > 0:
             self.main_screen.show_settings(state)
@@ -210,7 +206,7 @@ class Explorer(Controller):
         if offer:
             status = [(offer.text, Ink.WARNING)] if offer.urgent else [*status, (f" {offer.text}", Ink.MUTED)]
         self._changed_at = time.monotonic() if busy else None  # or each job of a race would end in a paint
-        self.main_screen.show(state, shown, status, [*self.message, *[(doing, Ink.STRONG)] * bool(doing)])
+        self.main_screen.show(state, shown, status, [*self.message, *self._doing()])
         rest = min((time.thread_time() - began) / _SHARE_OF_PAINTS, _LONGEST_REST_SECONDS)
         self._news_due = time.monotonic() + rest * busy
         if self.scheduler.calling:  # its tally moves while a batch of calls is under way
@@ -224,6 +220,11 @@ class Explorer(Controller):
             self.call_after_refresh(later, _WRITING_SECONDS, self._look_ahead, list(shown.sheets))
         return None
 
+    def _doing(self) -> Words:
+        if self.quitting and self.unjudged:
+            return [("Marking the step… q leaves at once. ", Ink.STRONG)]
+        return [("Tuning… ", Ink.STRONG)] if self.tuning else []
+
     def _look_ahead(self, shown: list[str]) -> None:
         if self.is_running and self.painted:
             look_ahead(self.scheduler, self.state, shown, self.last_adjusted, self.idle_imports)
@@ -234,14 +235,12 @@ class Explorer(Controller):
             if self.tuning:
                 self._adopt_once_tuned(self.tuning)
             shown = content.compose(self.state, self.scheduler, content.views_for(self.state, *self.size))
-            judging, self.unjudged = (
-                self.unjudged,
-                [left for left in self.unjudged if not self._settled(left)],
-            )
+            was_judging = bool(self.unjudged)
+            self.unjudged = [left for left in self.unjudged if not self._settled(left)]
         if self.unjudged and self.scheduler.answered_all:  # it waits for Enter, and must not be run unseen
             self.unjudged = []
             self.tell("The step that you left has no mark, since its run had not ended.", Ink.WARNING)
-        if self.quitting and judging and not self.unjudged:
+        if self.quitting and was_judging and not self.unjudged:
             self.exit()
         return shown
 

@@ -21,9 +21,12 @@ from gftui.session.call_history import CallHistory
 from gftui.views import journal
 from gftui.views.journal import JOURNAL_VIEWS, Page
 
-_POLL_SECONDS = 0.5
+_POLL_SECONDS, _READ_ON_SECONDS = (
+    0.5,
+    0.005,
+)  # until the next look at the file: as a rule, and after new lines
 _LINES_AT_ONCE = 5000  # of a long journal, so that keys are answered while it is read
-_OTHER_ROWS = 5  # than the panel's
+_OTHER_ROWS = 5  # the heading, the status and the footers, round the panel
 _FAR = 10**9  # rows, to either end
 
 
@@ -82,8 +85,8 @@ class JournalViewer(StyledApp):
                 self.history = CallHistory.of(reader, self.history)
         except InputError as error:
             self.trouble = str(error)
-        self._show(changed)
-        self.set_timer(_POLL_SECONDS / 100 if changed else _POLL_SECONDS, self._follow)
+        self._show(with_panel=changed)
+        self.set_timer(_READ_ON_SECONDS if changed else _POLL_SECONDS, self._follow)
 
     def _turn_to(self, page: Page) -> None:
         self.page = page
@@ -117,7 +120,7 @@ class JournalViewer(StyledApp):
             return self.action_move(right)
         return self._turn_to(replace(page, first=max(first, 0) if first < count else page.first))
 
-    def _show(self, panel: bool = True) -> None:
+    def _show(self, with_panel: bool = True) -> None:
         history, (width, height) = self.history, self.size
         room = max(1, height - _OTHER_ROWS)
         page = self.page = replace(self.page, plots=plots_that_fit(width, room - 1), rows=max(1, room - 2))
@@ -127,12 +130,10 @@ class JournalViewer(StyledApp):
         self.status.words = []
         if chosen is not None:
             best = chosen == history.best
-            lead = (
-                "Best, call" if best else "Call",
-                Ink.GOOD if best and history.reader.feasible else Ink.STRONG,
-            )
+            lead = "Best, call" if best else "Call"
+            ink = Ink.GOOD if best and history.reader.feasible else Ink.STRONG
             words = journal.call_in_words(history, chosen, 6)
-            self.status.words = [(f"{lead[0]} {chosen + 1:,}: ", lead[1]), (words, Ink.TEXT)]
+            self.status.words = [(f"{lead} {chosen + 1:,}: ", ink), (words, Ink.TEXT)]
         work = journal.work_in_words(history), Ink.MUTED
         self.present.words = [(printable(self.trouble), Ink.BAD) if self.trouble else work]
         self.footer.buttons = (
@@ -143,7 +144,7 @@ class JournalViewer(StyledApp):
             ("s", "by call" if page.by_cost else "by f", self.action_sort),
             ("q", "quit", self.exit),
         )
-        if panel or not self.panels.main.view:
+        if with_panel or not self.panels.main.view:
             self.panels.show({page.view: journal.draw(history, page)})
             self.panels.redraw_later()
         self.redraw(self.heading, self.status, self.present, self.footer)

@@ -124,8 +124,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
         where += " of run 1" * bool(result and result.costs.shape[1] > 1)
         at = point(experiment.problem.names, x, 5, max(2, width // 26))
         words = [(f"{where}  ", Ink.MUTED), (f"f = {cost}", Ink.MAIN), (f"  at {at}", Ink.TEXT)]
-        outputs = f"  where {outputs_in_words(experiment.problem, x, 5, 3)}".removesuffix("  where ")
-        words += [(outputs, Ink.TEXT)] * (0 < len(outputs) < width - width_of(words))
+        if outputs := outputs_in_words(experiment.problem, x, 5, 3):
+            longer = [*words, (f"  where {outputs}", Ink.TEXT)]
+            words = longer if width_of(longer) < width else words
         hint = "Z resets the window." if state.unframed(state.view) != state else hint
         self.present.words = words
         self.present.aside = [(hint, Ink.MUTED)] if width_of(words) + len(hint) + 4 <= width else []

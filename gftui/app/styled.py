@@ -42,11 +42,10 @@ class StyledApp(OrderedApp):
                 self._ui_loop[0].call_soon_threadsafe(action, context=self._ui_loop[1].copy())
 
     def redraw(self, *widgets: PictureWidget) -> None:
-        """Of the first screen."""
+        """Sends the changes of these widgets, which are on the first screen."""
         if text := "".join(widget.redraw() for widget in widgets if widget.is_mounted):
-            self._display(
-                self.screen_stack[0], Segments([Segment(text)])
-            )  # which is how Textual's screens write
+            # This is how Textual's own screens write.
+            self._display(self.screen_stack[0], Segments([Segment(text)]))
 
     def shut(self) -> None:
         """Ends whatever work is under way."""
