@@ -14,7 +14,7 @@ from core.methods.descent.estimators import Differences
 from core.model.arrays import EPSILON, Array
 from core.model.errors import InputError
 from core.model.experiment import Experiment
-from core.model.notation import ALPHA_RUNGS, DELTA_RUNGS, ladder, round_down
+from core.model.notation import ALPHA_RUNGS, ladder, nearest_delta
 from core.model.progress import Progress, quiet
 from core.model.result import Result
 from core.model.standard_form import in_logs
@@ -132,7 +132,7 @@ def tune(experiment: Experiment, progress: Progress[Tuned] = quiet) -> Tuned:
     unchanged, noise = Tuned(experiment), None
     if isinstance(experiment.method, Differences):
         measured = measure_stepped(experiment)
-        delta = round_down(1.5 * shared_delta(measured, experiment.method), DELTA_RUNGS)  # the nearest rung
+        delta = nearest_delta(shared_delta(measured, experiment.method))
         experiment, noise = replace(experiment, delta=delta), float(measured.noise.max())
     if not experiment.uses("alpha"):
         return Tuned(experiment, noise)

@@ -7,6 +7,7 @@ from itertools import islice
 
 RAISED = str.maketrans("0123456789−-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")
 DELTA_RUNGS = (1, 2, 5)
+DELTA_FROM_AUTO = 1e-8  # where a key takes over from auto: about √ε, which suits a forward difference
 ALPHA_RUNGS = (1, 1.5, 2, 3, 5, 7)
 
 
@@ -55,6 +56,11 @@ def duration(seconds: float) -> str:
 def ladder(rungs: Sequence[float], low: int, high: int) -> tuple[float, ...]:
     """From 10^low to 10^high, with the mantissas `rungs` in each decade."""
     return (*(float(f"{rung}e{power}") for power in range(low, high) for rung in rungs), float(f"1e{high}"))
+
+
+def nearest_delta(value: float) -> float:
+    """The round δ that is about the nearest."""
+    return round_down(1.5 * value, DELTA_RUNGS)
 
 
 def round_down(value: float, rungs: Sequence[float]) -> float:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from importlib import import_module
 
 from core.model.experiment import Experiment
-from core.model.notation import ALPHA_RUNGS, DELTA_RUNGS, ladder
+from core.model.notation import ALPHA_RUNGS, DELTA_FROM_AUTO, DELTA_RUNGS, ladder
 from gftui.app.content import compose
 from gftui.jobs import shared as jobs
 from gftui.jobs.job import Job, JobRunner
@@ -17,7 +17,6 @@ from gftui.session.view_state import ViewState
 
 QUICK_SECONDS = 0.06  # a slower run is not worth computing before it is asked for
 _QUICK_SCREEN_SECONDS = 1.5  # the same for all the jobs of a screen
-_DELTA_FROM_AUTO = 1e-8  # where a key takes over from auto: about √ε, which suits a forward difference
 _BETAS = (0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.95, 0.98, 0.99, 0.995, 0.999)
 _EXPONENTS = (0, 0.101, 0.167, 0.25, 0.333, 0.5, 0.602, 0.75, 1)  # with Spall's, and Kiefer and Wolfowitz's
 
@@ -40,7 +39,7 @@ class Tunable:
         value = getattr(experiment, self.setting)
         if value is None:
             return self.values(experiment)[-1] if self.setting == "batch" else 0.0
-        return _DELTA_FROM_AUTO if value == "auto" else float(value)
+        return DELTA_FROM_AUTO if value == "auto" else float(value)
 
     def shown(self, experiment: Experiment) -> bool:
         """A schedule takes no room on the screen until there is one."""

@@ -15,6 +15,7 @@ from gftui.session.view_state import ViewState, same_function
 from gftui.views.common import Trace, traces
 
 ROUNDING = 1e-15
+LOG_RANGE = 30  # times, between the highest and the lowest of positive costs, from which an axis is log
 _DECADES = 20  # the most that the axis shows
 _NOISY_DECADES = 3  # under noise the axis grows by so many at a time, from twice as many
 
@@ -54,7 +55,7 @@ def cost_axis(curves: list[Curve], floor: float | None, label: str, hold: Hashab
     if not values.size:
         return Axis(label)
     low, high = float(values.min()), float(values.max())
-    if not (top > 0 and (floor is not None or 0 <= 30 * low < top)):
+    if not (top > 0 and (floor is not None or 0 <= LOG_RANGE * low < top)):
         fall = top - low or abs(top) or 1.0
         return Axis(label, span=(low - 0.04 * fall, min(high, top + fall) + 0.04 * fall), hold=hold)
     low = max(float(values[values > 0].min()), top * 10.0**-decades, ROUNDING * abs(floor or 0), 1e-300)

@@ -17,7 +17,7 @@ from core.derivatives.error_curve import arm_slope
 from core.methods.descent.estimators import differences_of
 from core.model.arrays import Array
 from core.model.experiment import Experiment
-from core.model.notation import DELTA_RUNGS, number, round_down
+from core.model.notation import nearest_delta, number
 from gftui.jobs.job import Job, JobRunner, Pending
 from gftui.jobs.shared import function_key
 from gftui.messages.accuracy import explain_accuracy
@@ -144,4 +144,4 @@ def _note(found: ErrorCurves) -> str:
 
 
 def click(state: ViewState, runner: JobRunner, x: float, y: float) -> ViewState:
-    return state.showing(replace(state.experiment, delta=round_down(1.5 * x, DELTA_RUNGS)))
+    return state.showing(replace(state.experiment, delta=nearest_delta(x)))

@@ -2,25 +2,16 @@
 
 from core.analysis.matrix_report import hessian_calls, measure_hessian
 from core.derivatives.jacobian import MeasuredMatrix
-from gftui.jobs.job import Job, JobRunner
-from gftui.jobs.shared import function_key
+from gftui.jobs.job import JobRunner
 from gftui.messages.verdicts import Message
 from gftui.plot.sheet import Sheet
 from gftui.session.view_state import ViewState
 from gftui.views.common import focus
-from gftui.views.matrix import matrix_sheet, matrix_verdict, variable_names
+from gftui.views.matrix import matrix_sheet, matrix_verdict, measured_at_focus, variable_names
 
 
 def _measured(state: ViewState, runner: JobRunner) -> MeasuredMatrix:
-    experiment, calls, x = (
-        state.experiment,
-        hessian_calls(len(variable_names(state))),
-        focus(state, runner)[0],
-    )
-    key = "hessian", function_key(experiment), x.tobytes()
-    return runner.get(
-        Job(key, lambda _: measure_hessian(experiment, x), experiment.problem, calls, "the table")
-    )
+    return measured_at_focus(state, runner, measure_hessian, hessian_calls(len(variable_names(state))))
 
 
 def draw(state: ViewState, runner: JobRunner) -> Sheet:

@@ -2,26 +2,18 @@
 
 from core.analysis.matrix_report import JacobianReport, jacobian_calls, report_jacobian
 from core.derivatives import gradient_calls
-from gftui.jobs.job import Job, JobRunner
-from gftui.jobs.shared import function_key
+from gftui.jobs.job import JobRunner
 from gftui.messages.verdicts import Message
 from gftui.plot.sheet import Sheet
 from gftui.session.view_state import ViewState
 from gftui.views.common import focus
-from gftui.views.matrix import matrix_sheet, matrix_verdict, variable_names
+from gftui.views.matrix import matrix_sheet, matrix_verdict, measured_at_focus, variable_names
 
 
 def _measured(state: ViewState, runner: JobRunner) -> JacobianReport:
-    experiment, calls, x = (
-        state.experiment,
-        jacobian_calls(len(variable_names(state))),
-        focus(state, runner)[0],
-    )
-    calls = max(calls, gradient_calls(experiment.problem) * experiment.problem.n)
-    key = "jacobian", function_key(experiment), x.tobytes()
-    return runner.get(
-        Job(key, lambda _: report_jacobian(experiment, x), experiment.problem, calls, "the table")
-    )
+    n = len(variable_names(state))
+    calls = max(jacobian_calls(n), gradient_calls(state.experiment.problem) * n)
+    return measured_at_focus(state, runner, report_jacobian, calls)
 
 
 def draw(state: ViewState, runner: JobRunner) -> Sheet:

@@ -12,9 +12,9 @@ from core.model.notation import counted, duration, number, point, rows_listed
 from gftui.messages.phrases import infeasible_mark, listed_outputs, printable
 from gftui.plot.sheet import Axis, Curve, Ink, Mark, Plot, Sheet, Table, Value
 from gftui.session.call_history import CallHistory
+from gftui.views.cost import LOG_RANGE
 
-_WIDE_RANGE = 30  # times, between the highest and the lowest of positive costs, from which an axis is log
-_DECADES = 16
+_DECADES = 16  # the most that the axis shows
 _FEW_FAILURES = 200  # more could not be told apart
 
 
@@ -36,7 +36,7 @@ def chosen_call(history: CallHistory, page: Page) -> int | None:
 
 def _f_axis(history: CallHistory) -> Axis:
     known = history.values[np.isfinite(history.values)]
-    if not known.size or known.min() < 0 or not known.max() > _WIDE_RANGE * known.min():
+    if not known.size or known.min() < 0 or not known.max() > LOG_RANGE * known.min():
         return Axis("f")
     high = float(known.max())
     low = max(float(known[known > 0].min()), high * 10.0**-_DECADES)

@@ -25,15 +25,11 @@ _WIDEST, _TALLEST = 5, 0.6  # the shapes of panel that it can fill: width over h
 _SHARED_SCALE = 5  # two variables have one, if their spans are within this factor
 _MOST_RESIDUALS = 4e8  # in a grid over a data file
 _CURVE_POINTS = (321, 41)  # as a rule, and on a black box
-_GROWTH = (
-    1,
-    1.5,
-    2.25,
-    3.5,
-    5,
-)  # of a side of the window. A path that goes farther would shrink the rest to a dot
+# The factors by which a side of the window may grow. A path that goes farther would shrink the rest to a dot.
+_GROWTH = 1, 1.5, 2.25, 3.5, 5
 _LOPSIDED = 3  # a bowl's opposite sides are within this factor in height
 _UNMOVED = 1e-6  # of a variable's size: so near the start, a minimum differs from it only by its error
+_MOST_HOPS = 40  # iterates that are marked on the curve of one variable
 _NUDGES = 40  # across the window
 SHORTER_NAMES = {"lowest found": "lowest", "highest found": "highest"}
 
@@ -188,14 +184,16 @@ def landscape(state: ViewState, runner: JobRunner, from_above: bool = True) -> t
     span = window(state, runner, i, shown)
     across = Axis(problem.names[i], span=span)
     known = problem.minimiser is not None and not experiment.subject_to
-    name = "best" if problem.costly else "minimum" if known else "lowest found"
-    name = facing(problem, name)
+    name = facing(problem, "best" if problem.costly else "minimum" if known else "lowest found")
     if problem.n == 1:
         x, f = section(state, runner, experiment.x0, span)
         if lowest is not None:
             marks.append(Mark(name, lowest[0], float(np.interp(lowest[0], x, f)), Ink.GOOD, "✚"))
         curves = [Curve("f", x, f, Ink.MUTED), *(curve for curve in curves if curve.ink != Ink.REFERENCE)]
-        hops = [Mark("", *at, Ink.MAIN, "•") for at in zip(path.x[1:40], path.y[1:40], strict=True)]
+        hops = [
+            Mark("", *at, Ink.MAIN, "•")
+            for at in zip(path.x[1:_MOST_HOPS], path.y[1:_MOST_HOPS], strict=True)
+        ]
         title = f"f and the iterates by {across.label}"
         plot = Plot(title, across, f_axis(f), curves, (*hops, *marks, here))
         plot, note = with_constraints(plot, experiment, experiment.x0, (i,))

@@ -7,7 +7,7 @@ import numpy as np
 
 from core.analysis.sweep import CostMap, SettingsGrid, grid_for, sweep
 from core.model.experiment import Experiment
-from core.model.notation import number
+from core.model.notation import DELTA_FROM_AUTO, number
 from gftui.jobs import shared as jobs
 from gftui.jobs.job import Job, JobRunner
 from gftui.messages.phrases import gap_label
@@ -84,4 +84,6 @@ def click(state: ViewState, runner: JobRunner, x: float, y: float, right: int = 
 
 def nudge(state: ViewState, runner: JobRunner, right: int, up: int) -> ViewState:
     delta = state.experiment.delta
-    return click(state, runner, 1e-8 if delta == "auto" else delta, state.experiment.alpha, right, up)
+    return click(
+        state, runner, DELTA_FROM_AUTO if delta == "auto" else delta, state.experiment.alpha, right, up
+    )

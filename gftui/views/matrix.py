@@ -1,19 +1,27 @@
 """What the Jacobian and the Hessian views share: a matrix as a table, each entry beside its error."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
 from core.derivatives.jacobian import MeasuredMatrix
+from core.model.arrays import Array
 from core.model.errors import InputError
+from core.model.experiment import Experiment
 from core.model.notation import counted
+from gftui.jobs.job import Job, JobRunner
+from gftui.jobs.shared import function_key
 from gftui.messages.matrices import matrix_caveats
 from gftui.messages.verdicts import Message
 from gftui.plot.sheet import Ink, Sheet, Table, Value
 from gftui.plot.table import Precise
 from gftui.session.view_state import ViewState
+from gftui.views.common import focus
+
+T = TypeVar("T")
 
 _MOST_VARIABLES = 50  # a larger table shows too little of itself to be worth its calls
 _SCREEN_DIGITS = 6
@@ -53,6 +61,14 @@ def variable_names(state: ViewState) -> tuple[str, ...]:
     if len(names := state.experiment.problem.names) > _MOST_VARIABLES:
         raise InputError(f"This view shows up to {_MOST_VARIABLES} variables. gftui grad takes more.")
     return names
+
+
+def measured_at_focus(
+    state: ViewState, runner: JobRunner, measure: Callable[[Experiment, Array], T], calls: int
+) -> T:
+    experiment, x = state.experiment, focus(state, runner)[0]
+    key = measure, function_key(experiment), x.tobytes()
+    return runner.get(Job(key, lambda _: measure(experiment, x), experiment.problem, calls, "the table"))
 
 
 def matrix_sheet(

@@ -96,8 +96,8 @@ def race(state: ViewState, runner: JobRunner, setting: str, rivals: list[Rival])
     ranked = sorted(zip(rivals, results, strict=True), key=lambda pair: _standing(pair[1], floor, goal))
     offset = floor if floor and abs(floor) > _NEGLIGIBLE * (goal - lowest) else None
     rows = tuple(_row(rival, result, goal, offset) for rival, result in ranked)
-    calls_to = f"calls to {number(problem.signed(goal), 4)}"
-    columns = setting, "α", facing(problem, "final cost"), *["gap"] * bool(offset), calls_to, "status"
+    final, calls_to = facing(problem, "final cost"), f"calls to {number(problem.signed(goal), 4)}"
+    columns = setting, "α", final, *["gap"] * bool(offset), calls_to, "status"
     curves = [cost_curve(trace, floor, by_calls) for trace in shown]
     if not (by_calls or state.span("iteration")):
         curves = outlined(curves)
@@ -109,7 +109,8 @@ def race(state: ViewState, runner: JobRunner, setting: str, rivals: list[Rival])
     )
     plot = replace(plot, title=f"{counted(calls, 'call')} each{', α tuned' * (not by_calls)}: {plot.title}")
     # Methods share the α that is on its slider. Where there is a gap, the costs differ only in late digits.
-    essential = (*[1] * (not by_calls), len(columns) - 3, len(columns) - 2)
+    wanted = {"gap" if offset else final, calls_to} | (set() if by_calls else {"α"})
+    essential = tuple(i for i, title in enumerate(columns) if title in wanted)
     table = Table(columns, rows, tuple(rival.ink for rival, _ in ranked), ranks, essential)
     extra = "δ auto measures f first, and those calls come on top." * (
         current.delta == "auto" and not current.budget

@@ -14,6 +14,7 @@ from gftui.session.view_state import Span, ViewState
 from gftui.views.common import Pin, difference, focus, held_fixed, in_deltas, left_out, pins, round_reach
 from gftui.views.landscape import f_axis, lowest_point, section
 
+_LEAST_SPAN = 1e-11  # of the slope's size: a shorter axis would magnify rounding
 _ROOM = 5  # the frame is the round distance below this many times the farthest probe's
 # Gaps between f and its tangent, as shares of the tangent's rise: mere rounding, and wide enough to see.
 _ROUNDING_GAP, _VISIBLE_GAP = 1e-9, 0.1
@@ -145,9 +146,9 @@ def _sheet(state: ViewState, runner: JobRunner, at: Array, where: str, lowest: A
         if truth is not None:
             errors.append(Curve(pin.label, along, theirs - truth, pin.ink, "dotted"))
     slopes.append(Curve(estimator.stencil.name, x, estimate))
-    size = float(np.median(np.nan_to_num(abs(estimate))))
+    least = _LEAST_SPAN * float(np.median(np.nan_to_num(abs(estimate))))
     hold = experiment.problem, estimator, span, at.tobytes()
-    up = Axis("derivative", hold=hold, least=1e-11 * size)
+    up = Axis("derivative", hold=hold, least=least)
     plots = [  # the first is framed for the present δ alone: in a pin's wider frame its secant is the tangent
         secant_plot(state, runner, at, state.span(name) or _frame([state], runner, at[i]), others),
         Plot(up.label + across.label.removeprefix(name), across, up, slopes),
@@ -158,7 +159,7 @@ def _sheet(state: ViewState, runner: JobRunner, at: Array, where: str, lowest: A
     true = exact_slopes(state, runner, at, at[i : i + 1])
     if exact is not None and true is not None:
         errors.append(Curve("error", x, estimate - exact, labelled=False))
-        up = Axis("error", hold=hold, least=1e-11 * size)
+        up = Axis("error", hold=hold, least=least)
         plots.append(Plot("estimate − exact", across, up, errors, optional=True))
         note += f"; it is {number(true[0], 6)}"
     note += f".{left_out(experiment)}{held_fixed(experiment, at, i)}"

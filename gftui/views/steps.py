@@ -69,16 +69,14 @@ def draw(state: ViewState, runner: JobRunner) -> Sheet:
     x, iteration = _probed_at(result, index), int(path.iterations[index])
     true = true_gradient(state, runner, x)
     if path.estimates is not None:
-        name, estimate = "estimate", experiment.problem.signed(path.estimates[:, index])
+        name, uphill = "estimate", path.estimates[:, index]
     else:
-        name, estimate = "step", x - path.points[:, min(index + 1, len(path.iterations) - 1)]
-        estimate = experiment.problem.signed(estimate)
+        name, uphill = "step", x - path.points[:, min(index + 1, len(path.iterations) - 1)]
     signed = experiment.problem.signed
     cost = number(signed(result.costs[iteration, 0]))
     where = f"Iteration {iteration:,} of {result.iterations:,}: f = {cost}."
-    note = where + (
-        _comparison(name, estimate, true) if iteration < result.iterations else " The run ends here."
-    )
+    ended = iteration >= result.iterations
+    note = where + (" The run ends here." if ended else _comparison(name, signed(uphill), true))
     shorter = SHORTER_NAMES | {where: "", " the true direction": ""}  # the line below the plots has f
     if experiment.problem.n == 1:
         around = max(2.5 * difference(state, runner)[1], 1e-12 * abs(x[0]))
@@ -87,10 +85,9 @@ def draw(state: ViewState, runner: JobRunner) -> Sheet:
         )
         return Sheet((overview, close_up), note, hint=_HINT, shorter=shorter)
     pair = list(state.coordinates)
-    arrows = (
-        [] if true is None else [arrow("true", -_ARROW * _unit(signed(true[pair])), Ink.REFERENCE, "dashed")]
-    )
-    arrows.append(arrow(name, -0.8 * _ARROW * _unit(signed(estimate[pair])), Ink.MAIN))
+    arrows = [arrow(name, -0.8 * _ARROW * _unit(uphill[pair]), Ink.MAIN)]
+    if true is not None:
+        arrows.insert(0, arrow("true", -_ARROW * _unit(signed(true[pair])), Ink.REFERENCE, "dashed"))
     names = [experiment.problem.names[coordinate] for coordinate in pair]
     probes = _probes(state, result, index)
     reach = 0.9 + max([1.0, *(np.ceil(max(abs(probe.x), abs(probe.y))) for probe in probes)])
