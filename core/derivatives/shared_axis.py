@@ -100,19 +100,22 @@ def measure_axes(evaluator: Evaluator, outputs: Cost, x: Array) -> tuple[Array, 
     columns = in_lockstep(searches, along_axes, evaluator)
     louder = {}
     for k, given in enumerate(noise.each):
-        if given and (level := max(column[k].slope.noise for column in columns)) > CLEAR * given.at(at_x[k]):
-            louder[k] = LocalNoise(level)
+        loudest = max((column[k].slope for column in columns), key=lambda slope: slope.noise)
+        if given and loudest.noise > CLEAR * given.at(at_x[k]):
+            louder[k] = loudest
     searches = [_checked(axis, column, louder) for axis, column in zip(axes, columns, strict=True)]
     return at_x, in_lockstep(searches, along_axes, evaluator)
 
 
 def _checked(
-    axis: SharedAxis, entries: list[Entry], louder: dict[int, LocalNoise]
+    axis: SharedAxis, entries: list[Entry], louder: dict[int, PartialDerivative]
 ) -> SharedProbing[list[Entry]]:
     """Stairs that one variable found in an output may have misled another, which stayed on one of them."""
-    for k, noise in louder.items():
-        if entries[k].slope.noise < noise.level / CLEAR:
-            entries[k] = yield from _entry(axis, k, noise, _LATER_POWER)
+    for k, loudest in louder.items():
+        if entries[k].slope.noise < loudest.noise / CLEAR:
+            entries[k] = again = yield from _entry(axis, k, LocalNoise(loudest.noise), _LATER_POWER)
+            if loudest.status == "unreliable":  # that noise may be a ripple, which would now be smoothed away
+                entries[k] = again._replace(slope=again.slope._replace(status="unreliable"))
     return entries
 
 

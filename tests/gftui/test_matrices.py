@@ -278,3 +278,13 @@ def test_a_gradient_of_the_wrong_shape_is_an_error(returned, error):
 def test_the_bottom_of_a_printed_bowl_has_a_slope_that_can_be_checked():
     check = gftui.check_gradient(lambda p: float(f"{1 + p @ p:.6g}"), lambda p: 2 * p, [0, 1])
     assert check.ok and check.error[0] < 1e-3
+
+
+def test_a_ripple_that_one_variable_takes_for_noise_gives_the_other_no_sure_trend():
+    def humps(p):
+        return float(f"{(math.sin(20 * p[0]) * math.sin(20 * p[1])) ** 2 + 0.05 * (p @ p):.6g}")
+
+    x, y = -551.4687, -535.2652
+    found = gftui.hessian(humps, [x, y])
+    exact = 800 * math.sin(20 * x) ** 2 * math.cos(40 * y) + 0.1
+    assert found.status[1, 1] != "ok" or abs(found.value[1, 1] - exact) <= found.error[1, 1]
