@@ -297,5 +297,5 @@ def test_a_journal_is_shown_while_another_process_writes_it(tmp_path):
             viewer.expect("x by call")
             viewer.type("q")
             assert viewer.exit_code() == 0
-        writer.type("\x03")
+        writer.process.terminate()
         assert writer.exit_code() == 130
