@@ -22,7 +22,14 @@ from gftui.session.view_state import ViewState, axis_name, window_key
 from gftui.views.log_scale import logarithmic, on_log_axes
 
 _ABOUT_SLOPES = ("steps", "slope", "smoothed")  # these show where f alone would lead
-_ABOUT_RUNS = ("cost", "map", "race", "rules", "auto", "fit")  # no variable is on an axis of these
+_ABOUT_RUNS = (
+    "cost",
+    "map",
+    "race",
+    "rules",
+    "auto",
+    "fit",
+)  # the others are worked out in ln x, under --log
 
 
 def hook(view: str, name: str) -> Callable[..., Any] | None:
