@@ -11,8 +11,8 @@ from core.model.arrays import Array, Mask, Rows
 from gftui.plot import canvas, forbidden, geometry, relief, surface
 from gftui.plot.band import tint_band
 from gftui.plot.frame import Ticks, frame
-from gftui.plot.heat import paint_cells
-from gftui.plot.labels import Labeller, Named
+from gftui.plot.heat import diverged_cells, paint_cells
+from gftui.plot.labels import Labeller, LegendEntry, Named
 from gftui.plot.palette import DOTS_PER_CELL, Look, Markers, ascii_marker
 from gftui.plot.picture import BLANK, Picture, Words, text_width, width_of
 from gftui.plot.scale import HeldAxes, Scale, row_ticks, scales
@@ -184,7 +184,8 @@ class _Painter:
         np.copyto(picture.cells[:2], points.cells[:2], where=on_top)
 
     def _label(self, plot: Plot, dots: list[geometry.Dots], guides: list[tuple[Rows, Rows]]) -> Labeller:
-        picture, look, labeller = self.picture, self.look, Labeller(self.picture, self.named)
+        picture, look = self.picture, self.look
+        labeller = Labeller(picture, self.named, diverged_cells(picture, plot.field, self.x, self.y))
         curved = (picture.chars != BLANK) & (picture.ink != Ink.FAINT)
         for columns, rows in guides:
             curved[rows, columns] = False
@@ -224,10 +225,11 @@ class _Painter:
         self, labeller: Labeller, curve: Curve, dots: geometry.Dots, others: Mask, symbol: str | None
     ) -> None:
         in_ascii = self.look.markers == "ascii"
-        keyed = f"{ascii_marker(curve.ink) if in_ascii else symbol or _SAMPLES[curve.stroke]} {curve.label}"
-        text = keyed if in_ascii else curve.label
+        sample = ascii_marker(curve.ink) if in_ascii else symbol or _SAMPLES[curve.stroke]
+        entry = LegendEntry(sample, curve.label, curve.ink)
+        text = entry.text if in_ascii else curve.label
         if not labeller.beside_curve(text, curve.ink, *self._cells_of(dots), others):
-            labeller.legend.append([(keyed, curve.ink)])
+            labeller.legend.append(entry)
 
     def _dots(self, curve: Curve, few: float = 0) -> geometry.Dots:
         x, y = self.x.fraction(curve.x), self.y.fraction(curve.drawn_y)

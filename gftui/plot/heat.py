@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from core.model.arrays import Array, Rows
+from core.model.arrays import Array, Mask, Rows
 from core.model.notation import number
 from gftui.plot.geometry import grid_positions
 from gftui.plot.palette import BLACK, HEAT_COLOURS, SHADES, WHITE, Look
@@ -33,14 +33,26 @@ def paint_cells(picture: Picture, field: Field, x: Scale, y: Scale, look: Look) 
         picture.ink[written] = np.where(bright[written], BLACK, WHITE)
 
 
-def _fill(picture: Picture, field: Field, x: Scale, y: Scale, look: Look) -> Rows:
-    """Gives each character's step of colour, or −1 where it has none."""
-    steps = len(HEAT_COLOURS if look.palette.tints else SHADES)
+def diverged_cells(picture: Picture, field: Field | None, x: Scale, y: Scale) -> Mask | bool:
+    """The characters of which either half is a diverged cell."""
+    if field is None or field.diverged is None:
+        return False
+    return np.asarray((_by_half(picture, field.diverged, field, x, y) == 1).any(axis=0))
+
+
+def _by_half(picture: Picture, values: Array | Mask, field: Field, x: Scale, y: Scale) -> Array:
+    """From the field's grid to the characters' upper halves and their lower ones. It is NaN off the grid."""
     up = grid_positions(field.y, y, 2 * picture.height)[::-1, None]
     along = grid_positions(field.x, x, picture.width)
     index = tuple(np.rint(np.nan_to_num(at)).astype(np.intp) for at in (up, along))
-    heat = np.where(np.isnan(up + along), np.nan, _heat(field.values)[index])
-    halves = np.array([heat[::2], heat[1::2]])
+    found = np.where(np.isnan(up + along), np.nan, values[index])
+    return np.array([found[::2], found[1::2]])
+
+
+def _fill(picture: Picture, field: Field, x: Scale, y: Scale, look: Look) -> Rows:
+    """Gives each character's step of colour, or −1 where it has none."""
+    steps = len(HEAT_COLOURS if look.palette.tints else SHADES)
+    halves = _by_half(picture, _heat(field.values), field, x, y)
     halves = np.where(np.isnan(halves), halves[::-1], halves)
     known = ~np.isnan(halves[0])
     upper, lower = np.minimum(np.nan_to_num(halves) * steps, steps - 1).astype(np.intp)
@@ -51,9 +63,7 @@ def _fill(picture: Picture, field: Field, x: Scale, y: Scale, look: Look) -> Row
         picture.chars[known] = np.array([ord(shade) for shade in look.glyphs(SHADES)])[upper[known]]
     if field.diverged is not None:
         # Of a character that holds a sound cell too, only the diverged half is left empty.
-        top, bottom = (
-            (field.diverged[index] & ~np.isnan(up + along)).reshape(picture.height, 2, -1).swapaxes(0, 1)
-        )
+        top, bottom = _by_half(picture, field.diverged, field, x, y) == 1
         crossed = (top | bottom) & ~known
         for half, glyph in ((top, "▄"), (bottom, "▀")) if look.palette.tints else ():
             picture.chars[half & known], picture.paper[half & known] = ord(glyph), 0

@@ -2,11 +2,13 @@
 
 from collections.abc import Container
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
+from rich.cells import set_cell_size
 
 from core.model.arrays import Array, Mask, Rows
-from gftui.plot.picture import BLANK, Picture, Words, text_width, width_of
+from gftui.plot.picture import BLANK, Picture, text_width, width_of
 from gftui.plot.sheet import Ink
 
 # Where a label may go from a cell: the share of its width to the left, more columns, rows, and a price.
@@ -17,8 +19,37 @@ _PLACES = np.array(
 _HIDING, _FARTHEST = 40, 40  # prices: of a curve's cell under a label, and of the last spot offered
 _LEAST_SHOWING = 3  # spots: a curve that shows in fewer is under another, which its label would seem to name
 _ABUTTING = 12  # the price of a curve's cell right against a label's first or last letter
+_SPARED_CELLS = 2  # of curves, which are worth less than a legend's whole words
+_LEAST_LEGEND, _LEGEND_CUT = 18, 4  # columns: to which a legend is cut so that it hides less, and at a time
 
 Named = set[tuple[str, int]]  # the labels that have been written, and their inks
+
+
+class LegendEntry(NamedTuple):
+    sample: str
+    name: str
+    ink: Ink
+
+    @property
+    def text(self) -> str:
+        return f"{self.sample} {self.name}"
+
+    def within(self, width: int) -> str:
+        """A last setting is kept, since two pins of one long formula differ there."""
+        if text_width(self.text) <= width:
+            return self.text
+        last = self.text.rpartition(" ")[2]
+        ending = f"… {last}" if "=" in last and text_width(last) < width // 2 else "…"
+        return set_cell_size(self.text, width - text_width(ending)).rstrip(" …") + ending
+
+
+class _Place(NamedTuple):
+    """For a legend, with the price of what it would hide."""
+
+    left: int
+    top: int
+    width: int
+    hidden: int
 
 
 def _running(cells: Mask) -> Rows:
@@ -44,13 +75,16 @@ def _prices(spots: int) -> Array:
 
 
 class Labeller:
-    def __init__(self, canvas: Picture, named: Named) -> None:
-        """The canvas has the curves and guides on it, and nothing behind them yet."""
+    def __init__(self, canvas: Picture, named: Named, avoided: Mask | bool) -> None:
+        """The canvas has the curves and guides on it, and nothing behind them yet.
+
+        A label keeps off the `avoided` cells as it does off a curve.
+        """
         self.canvas, self.named = canvas, named
-        self.drawn = _running((canvas.chars != BLANK) & (canvas.ink != Ink.FAINT))
+        self.drawn = _running(avoided | (canvas.chars != BLANK) & (canvas.ink != Ink.FAINT))
         self.taken = np.zeros(canvas.chars.shape, bool)  # by symbols and labels, which nothing may hide
         self._taken_so_far = np.zeros_like(self.drawn)  # its running counts
-        self.legend: list[Words] = []
+        self.legend: list[LegendEntry] = []
 
     def is_crowded(self, column: int, row: int) -> bool:
         """Whether a symbol is on or beside this cell."""
@@ -67,7 +101,7 @@ class Labeller:
     def name(self, text: str, sample: str, ink: Ink, columns: Rows, rows: Rows) -> None:
         """Beside one of these cells, or else in the legend."""
         if not self.beside_point(text, ink, columns, rows):
-            self.legend.append([(f"{sample} {text}", ink)])
+            self.legend.append(LegendEntry(sample, text, ink))
 
     def beside_curve(self, text: str, ink: Ink, columns: Rows, rows: Rows, others: Mask) -> bool:
         """At one of its cells, the earlier the better, and touching none of the `others`.
@@ -117,10 +151,10 @@ class Labeller:
         What does not fit there goes on the canvas, unless an earlier plot has named it.
         """
         left = border.width
-        rest: list[Words] = []
-        entries = [(_name_of(entry), entry) for entry in self.legend if entry[0][1] not in keyed]
+        rest: list[LegendEntry] = []
+        entries = [((entry.name, entry.ink), entry) for entry in self.legend if entry.ink not in keyed]
         for name, entry in sorted(entries, key=lambda pair: pair[0] in self.named):
-            words = [(" ", Ink.TEXT), *entry, (" ", Ink.TEXT)]
+            words = [(" ", Ink.TEXT), (entry.text, entry.ink), (" ", Ink.TEXT)]
             if width_of(words) <= left:
                 left -= width_of(words)
                 border.write_words(left, 0, words)
@@ -128,27 +162,30 @@ class Labeller:
                 rest.append(entry)
             self.named.add(name)
         if rest:
-            self._write_where_emptiest(rest)
+            self._write_on_canvas(rest)
         return left
 
-    def _write_where_emptiest(self, entries: list[Words]) -> None:
-        canvas = self.canvas
-        width, height = (min(max(map(width_of, entries)), canvas.width), min(len(entries), canvas.height))
-        lefts, rows = np.meshgrid(
-            [canvas.width - width, 0, (canvas.width - width) // 2], np.arange(canvas.height)
-        )
-        hidden = _sums(self.drawn, rows, lefts, lefts + width) + _HIDING * _sums(
-            self._taken_so_far, rows, lefts, lefts + width
-        )
+    def _write_on_canvas(self, entries: list[LegendEntry]) -> None:
+        """Cut short if it then hides less, but not so far that two entries read the same."""
+        canvas, height = self.canvas, min(len(entries), self.canvas.height)
+        whole = min(max(text_width(entry.text) for entry in entries), canvas.width)
+        least, places = max(_LEAST_LEGEND, canvas.width // 2), [self._emptiest(whole, height)]
+        for width in range(least, whole, _LEGEND_CUT)[::-1]:
+            alike = len({entry.within(width) for entry in entries}) < len(entries)
+            if alike or places[-1].hidden <= _SPARED_CELLS:
+                break
+            places.append(self._emptiest(width, height))
+        place = min(places, key=lambda each: each.hidden)
+        for row, entry in enumerate(entries, place.top):
+            canvas.write(place.left, row, entry.within(place.width), entry.ink)
+
+    def _emptiest(self, width: int, height: int) -> _Place:
+        spare = self.canvas.width - width
+        lefts, rows = np.meshgrid([spare, 0, spare // 2], np.arange(self.canvas.height))
+        hidden = _sums(self.drawn, rows, lefts, lefts + width)
+        hidden += _HIDING * _sums(self._taken_so_far, rows, lefts, lefts + width)
         blocks = np.lib.stride_tricks.sliding_window_view(hidden, height, axis=0).sum(axis=-1)
         tops = np.arange(len(blocks))[:, None]
         inwards = np.minimum(tops, tops[::-1]) / len(blocks)  # of equally empty places, a corner is the best
         top, side = np.unravel_index((blocks + inwards).argmin(), blocks.shape)
-        for row, entry in enumerate(entries, int(top)):
-            canvas.write_words(int(lefts[0, side]), row, entry)
-
-
-def _name_of(entry: Words) -> tuple[str, int]:
-    """A legend's entry without its sample."""
-    [(text, ink)] = entry
-    return text.partition(" ")[2], ink
+        return _Place(int(lefts[0, side]), int(top), width, int(blocks[top, side]))

@@ -167,3 +167,18 @@ def test_a_figure_of_a_race_numbers_its_curves_and_its_legend_alike():
     ranked = [f"{place} {row[0]}" for place, row in enumerate(shown.table.rows, 1)]
     assert [entry.get_text() for entry in axes.get_legend().get_texts()] == ranked
     assert [label.get_text() for label in axes.texts] == list(shown.table.symbols)
+
+
+def test_a_long_legend_is_cut_rather_than_hide_curves():
+    def legend(*names):
+        wall = Curve("", 0.8 + X / 5, np.arange(len(X)) % 2.0, labelled=False, is_path=True)
+        curves = [
+            Curve(name, X, 0 * X, ink) for name, ink in zip(names, (Ink.SECOND, Ink.THIRD), strict=False)
+        ]
+        plot = Plot("a title that fills its row", Axis("x"), Axis("y"), [*curves, wall])
+        return text(Sheet((plot,)), (40, 18))
+
+    formula = "3(x − 5)⁴ + 2(y − 1)² + sin(xy)"
+    assert re.search(r"━━ 3\(x − 5\).*… δ=0\.1 ", legend(f"{formula} δ=0.1"))
+    alike = legend("central adam δ=0.1 β=0.5 α=0.25", "central adam δ=0.1 β=0.7 α=0.25")
+    assert "β=0.5" in alike and "β=0.7" in alike

@@ -130,15 +130,17 @@ def test_a_label_touches_its_own_curve_alone_or_is_in_the_legend(gap):
             assert set(picture.ink[near][picture.chars[near] >= 0x2800]) == {ink}
 
 
-def test_a_mark_at_the_edge_of_divergence_has_its_label_beside_it():
+def test_a_mark_at_the_edge_of_divergence_has_its_label_beside_it_on_sound_cells():
     grid, diverged = np.arange(20.0), np.tile(np.arange(20)[:, None] > 10, 20)
     field = Field("f", grid, grid, np.where(diverged, np.nan, 1.0), diverged=diverged)
     axis = Axis("", span=(-0.5, 19.5))
     plot = Plot("", axis, axis, marks=[Mark("best", 8, 10, symbol="✚")], field=field)
     for height in range(12, 24):
-        [line] = [line for line in paint(Sheet((plot,)), 60, height, COLOUR)[0].lines() if "✚" in line]
-        assert "best" in line
-        assert "×" not in line
+        lines = paint(Sheet((plot,)), 60, height, COLOUR)[0].lines()
+        [row] = [row for row, line in enumerate(lines) if "✚" in line]
+        half_diverged = "▄" in lines[row]
+        assert "best" in lines[row + half_diverged]
+        assert "×" not in lines[row]
 
 
 def test_sending_the_changes_gives_the_screen_that_sending_everything_does():
