@@ -18,7 +18,6 @@ import numpy as np
 from core.evaluation.backends.function_warnings import watching_warnings
 from core.evaluation.backends.in_process import InProcess
 from core.evaluation.backends.leftovers import Leftovers
-from core.evaluation.backends.shape import COST
 from core.evaluation.backends.target import MAX_REQUEST_OUTPUTS, SLICE_SECONDS, Reply, Request, Target
 from core.evaluation.checks import CallChecks
 from core.evaluation.executor import RequestExecutor, needs_executor
@@ -102,32 +101,45 @@ class Calls(Ledger):
         points = np.asarray(points, np.float64)
         flat = points.ndim == 2
         rows = points.T if flat else points.reshape(len(points), -1).T
-        count, epoch = len(rows), self._epoch
-        done: list[float] = []
-        if self.budget is not None and count > self.left:
-            raise OutOfBudget
-        # Solvers are timed through this short cut, so it avoids numpy's slower reductions.
-        ready = self._answered and self.reader.is_plain and not self._first_call
-        if self._direct and ready and self._fits(count) and 0 not in np.isfinite(rows).tobytes():
-            reply = self._direct(rows, None, COST)
-            if reply.outputs:
-                self._next_call += count
-                done = self._count(range(self._next_call - count, self._next_call), rows, None, reply)
-            if reply.cause is not None or reply.fatal:
-                self._raise_if_fatal(reply)
-            if len(done) == count and epoch == self._epoch:
-                return np.array(done) if flat else np.array(done).reshape(points.shape[1:])
-        costs = self._answer(rows, [Piece(np.arange(len(done), count), None)], epoch).costs
+        epoch = self._epoch
+        done = self._call_directly(rows)[0] if self.reader.is_plain else []
+        if done and len(done) == len(rows) and epoch == self._epoch:
+            return np.array(done) if flat else np.array(done).reshape(points.shape[1:])
+        costs = self._answer(rows, [Piece(np.arange(len(done), len(rows)), None)], epoch).costs
         costs[: len(done)] = done
         self.reader.check_cost()
         return costs.reshape(points.shape[1:])
 
     def outputs(self, points: Array) -> Array:
         """The outputs in use (m, ...) of points (n, ...). Each point is one call, as it is for a cost."""
-        rows = np.asarray(points, np.float64).reshape(len(points), -1).T
-        work = self._answer(rows, [Piece(np.arange(len(rows)), None)], self._epoch)
-        used = self.reader.used(work.outputs).T
-        return used.reshape(len(used), *np.shape(points)[1:])
+        points, epoch, shape = np.asarray(points, np.float64), self._epoch, self.reader.shape
+        rows = points.reshape(len(points), -1).T
+        costs, done = self._call_directly(rows) if shape and not shape.fields else ([], [])
+        if costs and len(costs) == len(rows) and epoch == self._epoch:
+            used = np.array(done).reshape(len(rows), -1)  # without names, all are in use and fail together
+        else:
+            outputs = self._answer(rows, [Piece(np.arange(len(costs), len(rows)), None)], epoch).outputs
+            outputs.flat[: len(done)] = done
+            used = self.reader.used(outputs)
+        return used.T.reshape(used.shape[1], *points.shape[1:])
+
+    def _call_directly(self, rows: Array) -> tuple[list[float], list[float]]:
+        """The costs and outputs of the leading points, as far as they can be had without a request.
+
+        Solvers are timed through this short cut, so it avoids numpy's slower reductions.
+        """
+        if self.budget is not None and len(rows) > self.left:
+            raise OutOfBudget
+        ready = self._answered and not self._first_call and self._fits(len(rows))
+        if not (self._direct and ready and 0 not in np.isfinite(rows).tobytes()):
+            return [], []
+        reply, costs = self._direct(rows, None, self.reader.shape), []
+        if reply.outputs:
+            self._next_call += len(rows)
+            costs = self._count(range(self._next_call - len(rows), self._next_call), rows, None, reply)
+        if reply.cause is not None or reply.fatal:
+            self._raise_if_fatal(reply)
+        return costs, reply.outputs
 
     def on_samples(self, points: Array, batches: Rows) -> Array:
         """The costs of points (n, ..., lanes), each lane over its row of `batches`."""

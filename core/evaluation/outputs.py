@@ -6,7 +6,7 @@ the ones that the cost or a constraint names. The others may be missing, or as f
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
-from math import nan
+from math import isfinite, nan
 from typing import Any, Literal
 
 import numpy as np
@@ -142,12 +142,14 @@ class OutputReader:
                 self._variables = variables
                 raise FunctionError(f"'{name}' is both a variable and an output. Rename the output.")
 
+    @np.errstate(all="ignore")
     def costs(self, points: Array, outputs: list[float]) -> list[float]:
         """From points as rows, and all their outputs in turn. NaN where there is no finite cost."""
-        used = np.reshape(outputs, (-1, self.m)).T[self.rows]
-        with np.errstate(all="ignore"):
-            made = (self.cost_of or _no_cost)(points.T, used)
-        costs: list[float] = np.where(np.isfinite(made) & np.isfinite(used).all(axis=0), made, nan).tolist()
+        used = np.array(outputs).reshape(-1, self.m).T[self.rows]
+        made = (self.cost_of or _no_cost)(points.T, used)
+        costs: list[float] = made.tolist()
+        if not isfinite(sum(costs)) or 0 in np.isfinite(used).tobytes():
+            costs = np.where(np.isfinite(made) & np.isfinite(used).all(axis=0), made, nan).tolist()
         return costs
 
     def used(self, outputs: Array) -> Array:

@@ -185,6 +185,8 @@ def _pick(samples: Any, rows: Rows) -> Any:
 
 def _numbers(value: Any) -> Array:
     """What a function returned, as real numbers, with NaN for any that is complex or masked."""
+    if type(value) is np.ndarray and value.dtype == np.float64:
+        return value.copy()
     try:
         values = np.asarray(value)
         if values.dtype.kind == "O":  # Decimal, Fraction, a huge int; complex(None) raises
@@ -229,7 +231,7 @@ def _outputs(value: Any, shape: Shape | None) -> tuple[Shape, list[float]] | Non
     numbers = _numbers(value)
     if not numbers.size:
         raise NotACost(f"The function returned {reprlib.repr(value)}, which holds no number.")
-    finite = np.isfinite(numbers).all()
+    finite = 0 not in np.isfinite(numbers).tobytes()  # quicker than all()
     if numbers.size == 1 and not finite:  # a lone NaN says that there is no value, whatever the shape
         return None
     shape = shape or _array_shape(numbers.size)
