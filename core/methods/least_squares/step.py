@@ -29,11 +29,11 @@ def damping_within(radius: float, curvatures: Array, slopes: Array) -> float:
     """The least λ at which slopes / (curvatures + λ) is no longer than the radius, by Hebden's iteration."""
     damping = 0.0
     for _ in range(_MOST_ITERATIONS):
-        step = slopes / (curvatures + damping)
-        length = math.sqrt(step @ step)
+        step = slopes / (damped := curvatures + damping)
+        length = math.sqrt(step.dot(step))
         if not length > _RADIUS_SLACK * radius:
             break
-        damping += (length / radius - 1) * length * length / float(step @ (step / (curvatures + damping)))
+        damping += (length / radius - 1) * length * length / float(step.dot(step / damped))
     return damping
 
 

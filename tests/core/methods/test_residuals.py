@@ -1,5 +1,6 @@
 """`auto` on residuals from code: where it ends, what it claims there, and its standard errors."""
 
+import inspect
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -92,6 +93,49 @@ def test_a_peak_is_placed_in_unix_time():
 
     found = gftui.least_squares(lambda p: peak(p) - peak([2, 1.7e9 + 300, 100]), [1, 1.7e9 + 350, 80])
     assert found.success and found.x - [0, 1.7e9, 0] == pytest.approx([2, 300, 100], rel=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:overflow", "ignore:invalid")
+@pytest.mark.parametrize("distance", [1e3, 1e4, 1e5, 1e6, 1e7, 1e8])
+def test_variables_may_vary_on_a_scale_far_below_their_values(distance):
+    centre, scale = 0.016 * distance * np.array([1.0, -0.3, 0.7]), 0.016
+
+    def residuals(p):
+        x, y, z = (p - centre) / scale
+        return [5 * np.arctan(x + y - z * z), 2 * np.expm1(y - z), 20 * (x - y + z)]
+
+    found = gftui.least_squares(residuals, centre + scale * np.array([0.4, 0.6, -0.9]))
+    assert found.success and found.fun < 1e-8 and found.nfev < 150
+
+
+def test_a_start_at_the_answer_does_not_take_hidden_stairs_for_a_fine_scale():
+    for seed in range(10):
+        measured = decay(TIME, *BEST) + 1e-4 * np.random.default_rng(seed).standard_normal(len(TIME))
+        found = gftui.least_squares(lambda p, y=measured: np.round(decay(TIME, *p), 5) - y, 1.0001 * BEST)
+        assert found.success and found.nfev < 60
+
+
+@pytest.mark.parametrize("routine", ["inv", "solve"])
+def test_a_singular_matrix_leaves_the_fit_to_the_plain_search(monkeypatch, routine):
+    own = getattr(np.linalg, routine)
+
+    def singular(*matrices):
+        if "derivative_free" in inspect.currentframe().f_back.f_code.co_filename:
+            raise np.linalg.LinAlgError("Singular matrix")
+        return own(*matrices)
+
+    monkeypatch.setattr(np.linalg, routine, singular)
+    assert gftui.least_squares(misfit, START).x == pytest.approx(BEST, rel=1e-3)
+
+
+def test_the_interpolation_finds_the_curvature_of_many_residuals_from_a_few_mixtures():
+    rng = np.random.default_rng(0)
+    offsets = np.vstack([np.zeros(2), 0.01 * rng.standard_normal((11, 2))])
+    few = np.column_stack([offsets[:, 0] * offsets[:, 1], offsets[:, 0] ** 2 + offsets[:, 1]])
+    rotation = np.linalg.qr(rng.standard_normal((1000, 2)))[0]
+    alone, many = (Interpolation(offsets, residuals, 0.0, 0.1) for residuals in (few, few @ rotation.T))
+    assert many.curvature == pytest.approx(alone.curvature, rel=0.3)
+    assert many.jacobian == pytest.approx(rotation @ alone.jacobian, abs=1e-6)
 
 
 @pytest.mark.parametrize("method, tolerance", [("RK45", 1e-3), ("LSODA", 1e-3), ("BDF", 1e-4)])

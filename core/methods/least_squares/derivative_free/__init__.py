@@ -55,3 +55,5 @@ def _fit(state: FitState) -> Evidence | None:
                 return found if isinstance(found, Evidence) else None
     except OutOfBudget:
         return state.evidence()
+    except np.linalg.LinAlgError:  # probes so wild that their matrix has overflowed, or lost its rank
+        return None

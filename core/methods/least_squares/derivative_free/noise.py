@@ -5,9 +5,10 @@ import math
 import numpy as np
 
 from core.derivatives.noise import FRACTIONS
+from core.derivatives.noise_search import OFF_GRID
 from core.model.arrays import Array
 
-LINE = FRACTIONS[1:8]  # the four terms of a cubic, and three degrees of freedom
+LINE = FRACTIONS[1:8] ** OFF_GRID  # the four terms of a cubic, and three degrees of freedom
 _NEAR, _FAR = 4, 100  # factors by which the residuals may change before their noise is measured again
 _MEMORY = 8  # degrees of freedom that earlier measurements count for, at most
 _SMOOTH = 4  # a parabola that leaves this many times what a cubic leaves has met shape, and not noise

@@ -67,15 +67,16 @@ class FitState:
         self.recent = deque[Call](maxlen=self.n + spare)
         start = task.start[self.free]
         self.centre = self._made(start[None], task.start_outputs[:, None])[0]
-        self.residual = self.centre.residual  # at x, as the model has it, which is with less noise
-        self._model_variance = math.inf
+        self._estimate(self.centre.residual)
         self.m = len(self.residual)
         # Each variable's rough size at the start, and the unit in which it is now stepped.
-        width = self.variables.upper - self.variables.lower
-        self.extent = self.size = np.minimum(np.where(start != 0, abs(start), 1.0), width)
+        self.widest = self.variables.upper - self.variables.lower  # less, if a probe shows a finer scale
+        self.extent = self.size = np.minimum(np.where(start != 0, abs(start), 1.0), self.widest)
         self.jacobian = np.zeros((self.m, self.n))  # by the variables themselves, and not in those units
         self.curvature = math.sqrt(self.cost) or 1.0  # of the residuals, in those units
         self.digits, self.measured = PrintedDigits(), MeasuredNoise(self.m)
+        self._signs = np.ones((2, len(task.start_outputs)))
+        self._signs[1, ::2] = -1
         self.random = False  # whether calls at one point differ
         self.stepped = False  # whether the residuals stay exactly the same over a tiny move
         self.delta: Array | None = None
@@ -85,14 +86,15 @@ class FitState:
     def x(self) -> Array:
         return self.centre.x
 
-    @property
-    def cost(self) -> float:
-        return float(self.residual @ self.residual)
+    def _estimate(self, residual: Array, variance: float = math.inf) -> None:
+        """The residuals at x: those of its call, or the model's, which have less noise, of this variance."""
+        self.residual, self.cost, self._model_variance = residual, float(residual.dot(residual)), variance
 
     @property
     def slope(self) -> float:
         """The norm of the Jacobian, in units of the sizes."""
-        return float(np.linalg.norm(self.jacobian * self.size))
+        scaled = (self.jacobian * self.size).ravel("K")
+        return math.sqrt(scaled.dot(scaled))
 
     def whole(self, points: Array) -> Array:
         """With the fixed variables put back."""
@@ -123,7 +125,7 @@ class FitState:
 
     def _made(self, points: Array, outputs: Array, repeats: int = 1) -> list[Call]:
         residuals = self._residuals_of(self.whole(points).T, outputs).T
-        costs = np.einsum("ki,ki->k", residuals, residuals).tolist()
+        costs = np.vecdot(residuals, residuals).tolist()
         return [
             Call(x, output, residual, cost if cost < _HIGHEST else math.inf, repeats)
             for x, output, residual, cost in zip(points, outputs.T, residuals, costs, strict=True)
@@ -134,7 +136,7 @@ class FitState:
 
     def fall_to(self, call: Call) -> float:
         """In cost. Noise adds its variance to a sum of squares, and less so where it has been averaged."""
-        variance = self.total_noise**2 * self.random
+        variance = self.total_noise * self.total_noise * self.random
         own = min(variance / self.centre.repeats, self._model_variance)
         return self.cost - own - (call.cost - variance / call.repeats)
 
@@ -147,9 +149,10 @@ class FitState:
         self.task.report(Step(self.whole(call.x), self.given(call.cost), delta))
 
     def _centre_on(self, call: Call) -> None:
-        if not any(other is self.centre for other in self.recent) and self.recent:
+        if self.recent and not any(other is self.centre for other in reversed(self.recent)):
             self.recent.append(self.centre)
-        self.centre, self.residual, self._model_variance = call, call.residual, math.inf
+        self.centre = call
+        self._estimate(call.residual)
         self._refresh_noise()
 
     def settle(self) -> None:
@@ -158,7 +161,7 @@ class FitState:
 
     def rescale(self, evenly: bool = True) -> None:
         """A variable is stepped in units of its extent, or less if it moves the residuals more than most."""
-        extent = np.maximum(self.extent, np.minimum(abs(self.x), self.variables.upper - self.variables.lower))
+        extent = np.maximum(self.extent, np.minimum(abs(self.x), self.widest))
         effects = Linearisation(self.jacobian, self.residual).lengths * extent
         if len(seen := np.sort(effects[effects > 0])):
             usual = (seen[len(seen) // 2] + seen[(len(seen) - 1) // 2]) / 2
@@ -167,40 +170,43 @@ class FitState:
             self.size = extent * np.minimum((min(usual, most) if evenly else most) / effects, 1.0)
 
     def interpolate(self) -> Interpolation:
-        calls = [self.centre, *(call for call in self.recent if call is not self.centre)]
+        calls = [centre := self.centre] + [call for call in self.recent if call is not centre]
         points, _, residuals, costs, repeats = zip(*calls, strict=True)
-        growth = self.measured.growth(np.sqrt(costs))
-        noises = np.maximum(self.measured.total * growth / np.sqrt(repeats), self._rounding)
+        noises: Array | float = self._rounding
+        if self.measured.total:
+            growth = self.measured.growth(np.sqrt(costs))
+            noises = np.maximum(self.measured.total * growth / np.sqrt(repeats), noises)
         offsets = (np.array(points) - self.x) / self.size
         model = Interpolation(offsets, np.array(residuals), noises, self.curvature)
         if math.isfinite(model.curvature):
-            self.residual, self.jacobian = model.residual, model.jacobian / self.size
-            self._model_variance = model.variance
+            self._estimate(model.residual, model.variance)
+            self.jacobian = model.jacobian / self.size
             most = _MOST_CURVATURE * self.slope if self.is_noisy else math.inf
             self.curvature = max(min(model.curvature, most), self._rounding, _TINY)
         return model
 
     def _refresh_noise(self) -> None:
         """`noise` has a standard deviation for each residual at x."""
-        terms = abs(self.residual) + abs(self.jacobian) @ np.maximum(abs(self.x), self.size)
+        terms = abs(self.residual) + abs(self.jacobian).dot(np.maximum(abs(self.x), self.size))
         rounding = _ARITHMETIC * terms
-        self._arithmetic = math.sqrt(rounding @ rounding)
+        self._arithmetic = self._rounding = math.sqrt(rounding.dot(rounding))
         if (printed := self.digits.rounding(self.centre.outputs)) is not None:
             rounding = np.fmax(rounding, self._passed_on(printed))
-        self._rounding = math.sqrt(rounding @ rounding)
-        growth = self.measured.growth(math.sqrt(self.centre.cost))
-        self.noise = np.maximum(rounding, self.measured.deviations * growth)
-        self.total_noise = math.sqrt(self.noise @ self.noise)
-        squares = self.noise * self.noise
-        self.cost_noise = math.sqrt(squares @ (4 * self.residual * self.residual + 2 * squares))
+            self._rounding = math.sqrt(rounding.dot(rounding))
+        self.noise = rounding
+        if self.measured.total:
+            growth = self.measured.growth(math.sqrt(self.centre.cost))
+            self.noise = np.maximum(rounding, self.measured.deviations * growth)
+        squares, cross = self.noise * self.noise, self.noise * self.residual
+        self.total_noise = math.sqrt(self.noise.dot(self.noise))
+        self._noise_at_zero = math.sqrt(2 * squares.dot(squares))  # of the cost, where the residuals vanish
+        self.cost_noise = math.hypot(2 * math.sqrt(cross.dot(cross)), self._noise_at_zero)
 
     def _passed_on(self, errors: Array) -> Array:
         """From the outputs to the residuals, at no call. With two sets of signs, errors seldom cancel."""
-        signs = np.ones((len(errors), 2))
-        signs[::2, 1] = -1
-        outputs = self.centre.outputs[:, None] + signs * errors[:, None]
+        outputs = (self.centre.outputs + self._signs * errors).T
         moved = self._residuals_of(self.whole(self.x)[:, None].repeat(2, axis=1), outputs)
-        return np.asarray(abs(moved - self.centre.residual[:, None]).max(axis=1))
+        return np.asarray(np.maximum(*abs(moved.T - self.centre.residual)))
 
     def read_digits(self, calls: list[Call]) -> None:
         if worked := [call.outputs for call in calls if call.cost < math.inf]:
@@ -218,13 +224,12 @@ class FitState:
 
     @property
     def is_exact(self) -> bool:
-        return self.cost <= max((_VANISHED * self._arithmetic) ** 2, self.tolerance)
+        return math.sqrt(self.cost) <= _VANISHED * self._arithmetic or self.cost <= self.tolerance
 
     @property
     def has_vanished(self) -> bool:
         """Whether the residuals cannot be told from 0, below which no sum of squares goes."""
-        squares = self.noise * self.noise / self.centre.repeats
-        chance = squares.sum() + _CHANCE * math.sqrt(2 * squares @ squares)
+        chance = (self.total_noise * self.total_noise + _CHANCE * self._noise_at_zero) / self.centre.repeats
         return self.is_exact or self.cost <= max(chance, self.cost_noise)
 
     def repeat(self, count: int) -> None:
@@ -243,7 +248,8 @@ class FitState:
             self.x[None], np.mean([call.outputs for call in worked], axis=0)[:, None], len(worked)
         )
         self.recent = deque((call for call in self.recent if call is not self.centre), self.recent.maxlen)
-        self.centre, self.residual, self._model_variance = mean[0], mean[0].residual, math.inf
+        self.centre = mean[0]
+        self._estimate(self.centre.residual)
         self._refresh_noise()
 
     def classify_noise(self) -> None:

@@ -22,20 +22,23 @@ _USEFUL, _SLOW = 0.05, 0.2  # shares of the cost: a gain that needs no new Jacob
 _CREEP, _PATIENCE = 1e-4, 3  # a share of the cost; if so many Jacobians gain less, central ones must show why
 _SURPRISE = 10  # times the cost's noise: a promise whose breach that noise does not explain
 _RANK = 1e-14  # of the largest singular value or curvature: the least that any is taken to be
+_WELL_POSED = 1e-12  # of the largest curvature: JᵀJ gives any above this to 3 digits, sooner than an SVD
 _WILD = 10  # times the cost: a call that ends higher says little about the residuals near x
 _SETTLED = 1e-10  # the share of the cost that a step may still promise at a minimum
 _UNSEEN = 0.03  # and of the cost's noise: the model sees further than one call does
 _PROBE_SHARE = 1.037e-3  # of a step; not round, so that the outputs show all their digits
 _PROBE_NOISES = 2.0  # times √(noise/curvature), which balances the two errors of a forward difference
 _LONGEST_PROBE = 0.9713
+_SHORTEST_PROBE = 1e3 * EPSILON  # of a variable's value
+_GROSS = 0.03  # of the residuals: a first probe that changes them more is checked by a shorter one
+_BENT = 0.01  # of the slope: a difference between the two that shows a scale far below the size
+_CLEAR = 30  # times the noise: a change whose size can be relied on
 _VISIBLE = 3  # times the noise: a change that a probe has shown
 _RETRY, _RETRIES = 30.0, 9  # the factor by which a first probe that fails or shows nothing changes; how often
 _LONGEST_CORRECTION = 0.5  # the square of a second-order correction, over that of its step
 _SUSPECT_STEP = 1e-2  # a smooth function follows fresh differences for this far, as a rule
 _ENOUGH_FREEDOM, _MORE_TWINS = 20, 2  # over all residuals, in a measure of random noise; calls that add to it
-_FAINT = (
-    1e-8  # of the residuals: a first probe that changes them less shows a start far below its natural size
-)
+_FAINT = 1e-8  # of the residuals: a first probe that changes them less started far below its natural size
 _NEW_LEVEL = 1e-2  # of the cost: after such a fall, roughness that did not matter may do so
 
 
@@ -86,29 +89,33 @@ class TrustRegion:
         state = self.state
         if not math.isfinite(model.curvature):
             return np.zeros(state.n), 0.0
-        held = state.variables.active(state.x, model.residual @ model.jacobian)
-        jacobian = model.jacobian * ~held
-        if not (gradient := model.residual @ jacobian).any():
+        jacobian, residual, held = model.jacobian, model.residual, None
+        if state.variables.bounded:
+            held = state.variables.active(state.x, residual.dot(jacobian))
+            jacobian = jacobian * ~held
+        gradient, normal = residual.dot(jacobian), jacobian.T.dot(jacobian)
+        if not (np.count_nonzero(gradient) and math.isfinite(normal.trace())):
             return np.zeros(state.n), 0.0
-        left, singular, right = np.linalg.svd(jacobian, full_matrices=False)
-        curvatures, axes = singular * singular + (_RANK * singular[0]) ** 2, right.T
-        slopes = singular * (model.residual @ left)
+        curvatures, principal, slopes = _principal_axes(jacobian, residual, normal, gradient)
         damping = damping_within(self.radius, curvatures, slopes)
-        undoing = curvatures + damping
+        axes, damped = principal, curvatures + damping
+        undoing = damped
         if self.newton:
             # Only the residuals that a step leaves count, or a curved valley would seem to be a bowl.
-            left_over = model.residual - left @ (singular * slopes / undoing)
-            hessian = jacobian.T @ jacobian + model.second_order(left_over) * np.outer(~held, ~held)
-            curvatures, axes = np.linalg.eigh(hessian)
-            curvatures, slopes = np.maximum(curvatures, _RANK * abs(curvatures).max()), gradient @ axes
-            damping = damping_within(self.radius, curvatures, slopes)
-        damped = curvatures + damping
-        step, promised = axes @ (-slopes / damped), float((slopes / damped) ** 2 @ (damped + damping))
+            second_order = model.second_order(residual - jacobian.dot(axes.dot(slopes / damped)))
+            if held is not None:
+                second_order *= np.outer(~held, ~held)
+            curvatures, axes = np.linalg.eigh(normal + second_order)
+            curvatures = np.maximum(curvatures, _RANK * max(-curvatures[0], curvatures[-1]))
+            damping = damping_within(self.radius, curvatures, slopes := gradient.dot(axes))
+            damped = curvatures + damping
+        along = slopes / damped
+        step, promised = -axes.dot(along), float(along.dot(slopes) + damping * along.dot(along))
         # Follow the bend of a valley: geodesic acceleration (Transtrum and Sethna, 2012).
-        correction = (model.bend(step) @ left * singular / undoing) @ right
-        if correction @ correction < _LONGEST_CORRECTION * (step @ step):
-            step = step - correction
-        if state.variables.bounded:
+        correction = principal.dot(model.bend(step).dot(jacobian).dot(principal) / undoing)
+        if correction.dot(correction) < _LONGEST_CORRECTION * step.dot(step):
+            step -= correction
+        if held is not None:
             ahead, behind = (room / state.size for room in state.variables.room(state.x))
             step[held] = 0.0
             if ((step > ahead) | (step < -behind)).any():
@@ -119,7 +126,7 @@ class TrustRegion:
 
     def _try(self, model: Interpolation, step: Array, promised: float, fresh: bool) -> bool:
         """Returns whether the step is taken. One whose loss is within the noise is."""
-        state, length = self.state, math.sqrt(step @ step)
+        state, length = self.state, math.sqrt(step.dot(step))
         cost, trial = state.cost, state.call(self._snapped(state.x + step * state.size, step))
         if trial.cost < _WILD * cost:
             state.remember([trial])
@@ -167,7 +174,7 @@ class TrustRegion:
         """For forward differences: long enough for the noise, and short beside the steps that they serve."""
         state, self.side = self.state, -self.side
         length = max(min(_PROBE_SHARE * min(self.length, self.radius), _LONGEST_PROBE), self._noise_length())
-        return -self.side * np.maximum(length * state.size, 1e3 * EPSILON * abs(state.x))
+        return -self.side * np.maximum(length * state.size, _SHORTEST_PROBE * abs(state.x))
 
     def _probe(self, steps: Array) -> dict[int, Call]:
         """One batch, along the axes whose step is not 0."""
@@ -206,13 +213,58 @@ class TrustRegion:
                 break
             steps = np.where(failed, -steps / (_RETRY if attempt % 2 else 1), steps)
             steps = np.where(unseen, np.clip(_RETRY * steps, -longest, longest), steps)
-        taken = np.array([probe.x[axis] for axis, probe in probes.items()]) - state.x
-        state.jacobian = np.nan_to_num(changes.T / taken, posinf=0, neginf=0)
+        steps = self._shortened(probes, steps)
+        state.jacobian = np.nan_to_num(
+            np.array([self._slopes(*each) for each in probes.items()]).T, posinf=0, neginf=0
+        )
         natural = math.sqrt(state.cost) / np.linalg.norm(state.jacobian, axis=0)
         extent = np.fmax(state.size * abs(steps / usual), natural * (abs(steps) > abs(usual)))
-        widest = np.minimum(np.maximum(state.size, 1.0), state.variables.upper - state.variables.lower)
-        state.extent = state.size = np.minimum(extent, widest)
+        extent = np.where(state.widest < state.size, state.widest, extent)
+        state.extent = state.size = np.minimum(extent, np.minimum(np.maximum(state.size, 1.0), state.widest))
         state.remember([state.centre, *probes.values()])
         state.delta = abs(steps)
         state.rescale(evenly=False)  # slopes at a far start say little of which variables will matter
         state.classify_noise()
+
+    def _slopes(self, axis: int, probe: Call) -> Array:
+        return np.asarray((probe.residual - self.state.residual) / (probe.x[axis] - self.state.x[axis]))
+
+    def _shortened(self, probes: dict[int, Call], steps: Array) -> Array:
+        """The steps, once any probe that overshoots the scale of its variable has been replaced.
+
+        A variable far from its origin, such as a date, may have a scale far below its value.
+        """
+        state, steps = self.state, steps.copy()
+        if not (
+            state.measured.total or state.is_noisy
+        ):  # on stairs of unknown height, which look like a bend
+            return steps
+
+        def change(probe: Call) -> float:
+            return float(np.linalg.norm(probe.residual - state.residual))
+
+        gross = max(_GROSS * math.sqrt(state.cost), _RETRY * _CLEAR * state.total_noise)
+        doubted = np.array([change(probe) > gross for probe in probes.values()])
+        while (doubted := doubted & (abs(steps) / _RETRY > _SHORTEST_PROBE * abs(state.x))).any():
+            for axis, probe in self._probe(steps / _RETRY * doubted).items():
+                slopes = self._slopes(axis, probe)
+                bend = float(
+                    np.linalg.norm(slopes - self._slopes(axis, probes[axis])) / np.linalg.norm(slopes)
+                )
+                doubted[axis] = False
+                if _BENT < bend < math.inf and min(bend, 1) * change(probe) > _CLEAR * state.total_noise:
+                    state.widest[axis] = min(abs(steps[axis]) / min(bend, 1), state.widest[axis])
+                    probes[axis], steps[axis] = probe, steps[axis] / _RETRY
+                    doubted[axis] = change(probe) > gross
+        return steps
+
+
+def _principal_axes(
+    jacobian: Array, residual: Array, normal: Array, gradient: Array
+) -> tuple[Array, Array, Array]:
+    """Of Gauss–Newton's model: curvatures, axes as columns, and slopes. `normal` is JᵀJ."""
+    curvatures, axes = np.linalg.eigh(normal)
+    if curvatures[0] > _WELL_POSED * curvatures[-1]:
+        return curvatures, axes, gradient.dot(axes)
+    left, singular, right = np.linalg.svd(jacobian, full_matrices=False)
+    return singular * singular + (_RANK * singular[0]) ** 2, right.T, singular * residual.dot(left)
