@@ -127,7 +127,7 @@ def setting(app: Controller, name: str) -> None:
             prepare(app.scheduler, experiment, [revised(experiment, {name: text})])
 
     now = typed(unmistakable(experiment.problem, {name: getattr(experiment, name)})[name])
-    prompt = Prompt(SYMBOLS.get(name, name), now, RUN_SETTINGS[name].help, accept)
+    prompt = Prompt(SYMBOLS.get(name, name.replace("_", " ")), now, RUN_SETTINGS[name].help, accept)
     if name in ("delta", "alpha"):
         prompt.while_typing = while_typing
     app.push_screen(prompt)
@@ -172,7 +172,8 @@ def edit_all(app: Controller, begun: Mapping[str, str] = {}) -> None:
             return _showing(app, _loaded(app, values_of(experiment) | given))
         if "template" in kept:  # whose variables need their names
             start = {"start": typed(values_of(experiment)["start"])}
-        return _showing(app, _loaded(app, kept | start | given))
+        constraints = {"subject_to": experiment.subject_to}  # which the form still shows
+        return _showing(app, _loaded(app, kept | start | constraints | given))
 
     app.push_screen(Form("Experiment", fields, accept, begun))
 

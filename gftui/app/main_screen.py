@@ -31,6 +31,7 @@ from gftui.messages.phrases import (
 )
 from gftui.plot.picture import Words, width_of, wrapped
 from gftui.plot.sheet import Ink, Sheet
+from gftui.session.settings import typed
 from gftui.session.view_state import ViewState
 from gftui.views.common import path_index
 
@@ -144,6 +145,12 @@ class MainScreen(Screen[None], inherit_bindings=False):
             setting, slider.experiment = slider.tunable.setting, experiment
             _display(slider, slider.tunable.shown(experiment) or (descends and setting in ("delta", "alpha")))
         self.untuned.words = [(f"{experiment.method} has nothing to tune. Choose another with m.", Ink.MUTED)]
+        if experiment.subject_to:
+            self.untuned.words = [
+                ("subject to ", Ink.MUTED),
+                (typed(experiment.subject_to), Ink.TEXT),
+                ("  & edits", Ink.MUTED),
+            ]
         _display(self.untuned, not descends)
         each = counted(experiment.plan.evaluations_per_step, "evaluation") if experiment.uses("delta") else ""
         self.status.aside = [(f"{each} a step", Ink.MUTED)] if each else []
