@@ -115,6 +115,10 @@ def by_scipy(method: Any, budget_option: str | None, observed: Observed) -> tupl
         )
     except OutOfBudget:
         return observed.latest, False
+    except ValueError:  # COBYQA leaves fixed variables out of the point that it gives the constraints
+        if method != "COBYQA":
+            raise
+        return case.start, False
     return found.x, bool(found.success)
 
 

@@ -1,7 +1,7 @@
 """Constraints as people type them: `x + y <= 2`, `1 ≤ r < 2`, `a, b >= 0 and a = 2b`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from core.model.arrays import Array
@@ -111,6 +111,12 @@ def read_constraints(text: str, problem: Problem) -> list[Constraint]:
     return [_constraint(*each, problem) for each in found]
 
 
+def names_in(formulas: Iterable[str], names: Iterable[str]) -> set[str]:
+    """Those of the names that the formulas use, in any spelling."""
+    used = {identity(word) for formula in formulas for word in words_in(formula)}
+    return {name for name in names if identity(name) in used}
+
+
 def _aliases(problem: Problem) -> dict[str, int]:
     """A function of a vector may have its variables called x[0] or x1, whatever their number."""
     black_box = problem.black_box
@@ -128,6 +134,10 @@ def _constraint(left: str, relation: str, right: str, problem: Problem) -> Const
         for name in sorted(words_in(left) | words_in(right)):
             if identity(name) not in known and not has_meaning(name) and name.isidentifier():
                 hint = did_you_mean(name, problem.names) or f" It has {', '.join(problem.names[:12])}."
+                if problem.is_formula:
+                    hint += (
+                        f" To add one, begin the formula with f({', '.join(problem.names[:12])}, {name}) =."
+                    )
                 raise InputError(f"in '{text}', the function has no variable '{name}'.{hint}")
     sides = [of_outputs(side, problem, aliases) for side in (left, right)]
     greater, lesser = sides[::-1] if relation == "<=" else sides

@@ -139,8 +139,10 @@ def _problem(settings: dict[str, Any], options: CallOptions, data: Mapping[str, 
         _refuse(settings, "a problem without a command", "template")
     constants = constants_in(settings)
     source |= {"set": constants} if constants else {}
+    constants = _for_the_function(constants, settings)
+    unused = ["set"] * bool(constants)
     if names_code(source):
-        _refuse(settings, "a program or Python function", "data", "dim", *["set"] * ("cost" not in settings))
+        _refuse(settings, "a program or Python function", "data", "dim", *unused * ("cost" not in settings))
         return replace(_black_box(settings, constants, options), source=source)
     assert text
     _refuse(settings, "a formula or a built-in function", "folder", "cost")
@@ -148,8 +150,11 @@ def _problem(settings: dict[str, Any], options: CallOptions, data: Mapping[str, 
         if getattr(options, name) is not None:
             raise InputError(f"{name} applies only to a program or a Python function.")
     if as_name(text) in BUILTINS:
-        _refuse(settings, "a built-in function", "data", "set")
-        return builtin_problem(as_name(text), settings.get("dim"))
+        _refuse(settings, "a built-in function", "data", *unused)
+        problem = builtin_problem(as_name(text), settings.get("dim"))
+        return (
+            replace(problem, source={**problem.source, "set": source["set"]}) if "set" in source else problem
+        )
     _refuse(settings, "a formula, whose variables set its size", "dim")
     if "data" in settings or data is not None:
         from core.sources.fit import fit_problem
@@ -162,6 +167,19 @@ def _problem(settings: dict[str, Any], options: CallOptions, data: Mapping[str, 
     from core.sources.formula.problem import formula_problem
 
     return replace(formula_problem(text, constants, BUILTINS), source=source)
+
+
+def _for_the_function(constants: dict[str, float], settings: Mapping[str, Any]) -> dict[str, float]:
+    """Without those that only the constraints use."""
+    if not (constants and settings.get("subject_to")):
+        return constants
+    from core.sources.constraints import comparisons, names_in
+
+    sides = [side for text in settings["subject_to"] for each in comparisons(text) for side in each[::2]]
+    is_formula = not names_code(settings) and as_name(settings["problem"]) not in BUILTINS
+    own = [settings["problem"]] if is_formula else [settings["cost"]] if "cost" in settings else []
+    only = names_in(sides, constants) - names_in(own, constants)
+    return {name: value for name, value in constants.items() if name not in only}
 
 
 def _refuse(settings: Values, kind: str, *names: str) -> None:

@@ -151,6 +151,19 @@ def test_the_result_says_what_binds_and_its_price(cli):
     assert "loosening it improves f by 2 per unit" in text and "with 6 to spare" in text
 
 
+@pytest.mark.parametrize(
+    ("words", "least"),
+    [
+        (["k (x^2 + y^2)", "--set", "k=2,b=4"], 16),
+        (["quadratic", "--dim", 2, "--set", "b=4"], 8),
+        (["f(x, y) = x", "--set", "b=4", "--subject-to", "y <= 1"], 3),
+    ],
+)
+def test_a_constant_or_a_variable_may_be_in_the_constraints_alone(cli, words, least):
+    found = cli("run", *words, "--subject-to", "x + y >= b", "--json", "--save", "saved.toml").json
+    assert found["cost"] == pytest.approx(least) == cli("run", "saved.toml", "--json").json["cost"]
+
+
 def test_an_infeasible_problem_is_called_that(cli):
     found = cli("run", BOWL, "--subject-to", "3 <= x + y <= 2", "--json").json
     assert found["reason"] == "infeasible" and "is infeasible" in found["message"]
