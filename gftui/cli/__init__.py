@@ -64,9 +64,10 @@ def keep_freed_memory() -> None:
 
 def _import_numpy_without_threads() -> None:
     """Starting them doubles the import, for matrices too small to gain. Users' programs keep theirs."""
-    if "OPENBLAS_NUM_THREADS" not in os.environ:
-        os.environ["OPENBLAS_NUM_THREADS"] = "1"
-        import_quickly("numpy")
+    chosen = "OPENBLAS_NUM_THREADS" in os.environ
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    import_quickly("numpy")
+    if not chosen:
         del os.environ["OPENBLAS_NUM_THREADS"]
 
 
