@@ -13,7 +13,7 @@ _RETRIES = (-1.0, 1.0, -0.03, 0.03)
 
 
 @dataclass
-class Differences:
+class AxisDifferences:
     """The matrices have a row for each value, and a column for each variable."""
 
     slopes: Array
@@ -23,7 +23,7 @@ class Differences:
     gains: Array  # noise of deviation σ gives a slope a deviation of σ times this
     failed: Mask  # no probe had a value; the slope is given as 0
 
-    def take(self, other: "Differences", chosen: Mask) -> None:
+    def take(self, other: "AxisDifferences", chosen: Mask) -> None:
         for name, values in vars(self).items():
             values[..., chosen] = getattr(other, name)[..., chosen]
 
@@ -36,12 +36,14 @@ def differences(
     steps: Array,
     central: bool,
     chosen: Mask | None = None,
-) -> Differences:
+) -> AxisDifferences:
     """f takes points as rows. Beside a bound, both probes of a central difference go to one side."""
     n, (ahead, behind) = len(x), variables.room(x)
     pending = np.ones(n, bool) if chosen is None else chosen.copy()
     shape = len(values), n
-    found = Differences(np.zeros(shape), np.zeros(shape), np.zeros(shape), steps.copy(), 1 / steps, pending)
+    found = AxisDifferences(
+        np.zeros(shape), np.zeros(shape), np.zeros(shape), steps.copy(), 1 / steps, pending
+    )
     for attempt, factor in enumerate((1.0, *(_RETRIES if central else np.delete(_RETRIES, 1)))):
         if not len(axes := np.flatnonzero(pending)):
             break

@@ -12,21 +12,22 @@ _LEAST_BEND = 0.1  # of a slope over the size: the curvature that is assumed whe
 _LEAST_WEIGHT = 1e-2  # of the cost's, for a constraint within reach whose multiplier is 0 so far
 _CLEAR_NORMAL = 30  # deviations by which a probe moves a constraint, at least, so that its normal shows
 _MISFIT = 8  # the ratio of a step to the ideal one at which the difference is taken again
+_MOST_SHORTENING = _MISFIT**3  # of a step, in one round
 _FIRST_ROUNDS = 6  # enough to cross the orders of magnitude between a tiny start and 1
 _NATURAL_SHARE = 0.1  # of the distance over which the cost changes by its own size: a variable's scale
 _BLIND_GROWTH = 1e3  # of the scale of a variable that shows no effect
-_LARGEST_SCALE = 100
-_SMALL_SCALE = 100  # times that distance, at most, for a variable that starts at 0
+_LARGEST_SCALE = 100  # of a variable that starts at 0
+_MOST_BENDS = 100  # distances over which curvature doubles the cost: such a variable's scale is no more
 
 
 def intervals(state: SqpState, central: bool) -> Array:
     size, norms, functions = state.size, state.norms, state.functions
     slacks = state.point.values[state.slacks]
     near = ~functions.explicit & (functions.equality | (slacks < norms))
-    pull = float(np.linalg.norm(state.jacobian[0] * size)) or state.variation
+    steepness = state.steepness or state.variation
     weights = np.zeros(len(state.noise))
-    weights[state.slacks] = near * np.maximum(abs(state.multipliers), _LEAST_WEIGHT * pull / norms)
-    if len(residuals := state.point.values[functions.residuals]):
+    weights[state.slacks] = near * np.maximum(abs(state.multipliers), _LEAST_WEIGHT * steepness / norms)
+    if len(residuals := state.residuals):
         weights[functions.residuals] = 2 * (abs(residuals) + abs(residuals).mean())
     else:
         weights[0] = 1
@@ -53,7 +54,7 @@ def first_linearisation(state: SqpState) -> None:
     called = np.ones(len(values), bool)
     called[state.slacks] = ~state.functions.explicit
     relative = max(float(np.median((state.noise / (values + state.noise + EPSILON))[called])), EPSILON)
-    central = not len(values[state.functions.residuals])
+    central = not len(state.residuals)
     length = min(np.cbrt(3 * relative) if central else 2 * np.sqrt(relative), _LONGEST_FIRST)
     state.adopt(state.differences(length * state.size, central))
     for _ in range(_FIRST_ROUNDS):
@@ -75,7 +76,9 @@ def _refine(state: SqpState, rounds: int, central: bool = True) -> bool:
         again = (short | (ideal < found.steps / _MISFIT)) & ~found.failed
         if not again.any():
             return done > 0
-        found.take(state.differences(np.maximum(ideal, found.steps / _MISFIT**3), central, again), again)
+        found.take(
+            state.differences(np.maximum(ideal, found.steps / _MOST_SHORTENING), central, again), again
+        )
         state.adopt(found)
     return True
 
@@ -99,4 +102,4 @@ def _natural_scale(state: SqpState) -> Array:
     far = np.minimum(np.minimum(least, _LARGEST_SCALE), state.variables.upper - state.variables.lower)
     scale = np.where((state.point.x == 0) & np.isfinite(least), np.maximum(scale, far), scale)
     small = (state.point.x == 0) & (bent[0] > 0) & (state.point.cost != 0)
-    return np.where(small, np.fmin(scale, _SMALL_SCALE * bent[0]), scale)
+    return np.where(small, np.fmin(scale, _MOST_BENDS * bent[0]), scale)

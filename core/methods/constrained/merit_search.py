@@ -24,7 +24,8 @@ _STARTS = 12  # of a search for feasibility that takes no call; each is spread t
 _CALLED_STARTS = 3
 _LATER_CALLS = 50  # per variable, for each start after the first: it need not confirm the least violation
 _PENALTY = 4  # times the multipliers or the gradient, and the factor by which it grows if that is too little
-_PENALTIES = 4
+_PENALTIES = 4  # that are tried
+_LINPROG_INFEASIBLE = 2  # a status
 
 
 class _Reached(Exception):
@@ -143,14 +144,14 @@ def is_inconsistent(state: SqpState) -> bool:
         -limits.slacks[equal] / unit,
         list(zip(limits.lower / unit, limits.upper / unit, strict=True)),
     )
-    return bool(found.status == 2)
+    return bool(found.status == _LINPROG_INFEASIBLE)
 
 
 def minimise_penalty(state: SqpState) -> tuple[Point, Evidence]:
     """A feasible minimum of the cost plus a multiple of the violation is a constrained minimum."""
     norms, start = state.norms, state.point
-    pull = max(float(np.linalg.norm(state.jacobian[0] * state.size)), state.ftol)
-    weights = np.clip(abs(state.multipliers) * norms, pull, _PENALTY**_PENALTIES * pull) / norms
+    steepness = max(state.steepness, state.ftol)
+    weights = np.clip(abs(state.multipliers) * norms, steepness, _PENALTY**_PENALTIES * steepness) / norms
 
     def penalised(points: Array) -> Array:
         values = state.values(points.T)

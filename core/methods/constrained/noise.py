@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from core.derivatives.noise import FEW_POINTS, FRACTIONS, ROUNDING, noise_level
+from core.derivatives.noise import FEW_POINTS, FRACTIONS, LEAST_POINTS, ROUNDING, noise_level
 from core.derivatives.printed_digits import PrintedDigits
 from core.methods.constrained.functions import Functions, Point
 from core.methods.quasi_newton.state import random_line
@@ -13,10 +13,11 @@ from core.model.variables import within_room
 
 # Lines, relative to the variables' sizes: for random noise or a double's; and for about 6, 4 and 3 digits.
 _LENGTHS = (1e-8, 1e-3, 2e-2, 0.2)
-_PILOT = 2  # which of the fractions is called first: an output that moves so soon moves often on the line
+_PILOT = 2  # the index of the fraction that is called first, to see which outputs the line moves
 _FULL_PRECISION = 1e-13  # of an output and its change over the sizes: less is only a double's rounding
 _SURPRISE = 30  # times the noise so far: the line may have crossed a jump or a kink
 _AGREEMENT = 3  # the ratio of two measurements of one noise that so few points give by chance
+_LONGER = 3  # times a line, on which what a parabola leaves of a smooth function grows 27-fold
 _FORMATS = 32  # outputs whose digits are read one by one; more are read in groups
 _LEAST_DIGITS = 3  # an output with fewer may be exact, as a count or a flag is
 _EXPLAINED = 2  # times the rounding of its digits: noise that is only that
@@ -25,7 +26,7 @@ _DRAWS = 16  # of signs, by which the outputs' noise is carried into the values
 _LEVEL = 6  # deviations that values on a line span, if only noise tells them apart
 
 
-class OutputNoise:
+class OutputNoiseEstimator:
     def __init__(
         self, functions: Functions, call: Callable[[Array], list[Point]], rng: np.random.Generator, m: int
     ) -> None:
@@ -76,12 +77,12 @@ class OutputNoise:
         moved = self._functions.values(np.tile(point.x, (_DRAWS, 1)), outputs) - point.values
         return np.asarray(np.hypot.reduce(np.nan_to_num(moved, posinf=0, neginf=0)) / _DRAWS**0.5)
 
-    def measure(self, point: Point, size: Array, count: int = FEW_POINTS) -> Point:
+    def measure(self, point: Point, size: Array) -> Point:
         """Gives the point back, with its noisy outputs averaged."""
         line, before = random_line(size, self._rng), self._deviations
-        found, outputs = self._on_lines(point, line, count)
+        found, outputs = self._on_lines(point, line)
         if self._measured and (found > _SURPRISE * before + _FULL_PRECISION * abs(outputs)).any():
-            found, outputs = np.fmin(found, self._on_lines(point, -line, count)[0]), point.outputs
+            found, outputs = np.fmin(found, self._on_lines(point, -line)[0]), point.outputs
         found = np.maximum(np.where(np.isnan(found), before, found), self._least)
         alike = (found < _AGREEMENT * before) & (before < _AGREEMENT * found)
         self._deviations, self._measured = np.where(alike, np.hypot(found, before) / 2**0.5, found), True
@@ -101,20 +102,18 @@ class OutputNoise:
         A kink spoils only one of two opposite lines, and a smooth function leaves far more on a longer one.
         """
         line = _LENGTHS[1] * random_line(size, self._rng)
-        levels = [
+        ahead, behind, longer = [
             self._levels(*self._sample(point, factor * line, FRACTIONS[1 : FEW_POINTS + 1]))
-            for factor in (1, -1, _AGREEMENT)
+            for factor in (1, -1, _LONGER)
         ]
-        found = np.fmin(levels[0], levels[1])
-        rough = (found > _AGREEMENT * (self._deviations + self._rounding(point.outputs))) & (
-            levels[2] < _AGREEMENT * found
-        )
-        rough &= found > _FULL_PRECISION * abs(point.outputs)
+        found = np.fmin(ahead, behind)
+        rough = found > _AGREEMENT * (self._deviations + self._rounding(point.outputs))
+        rough &= (longer < _AGREEMENT * found) & (found > _FULL_PRECISION * abs(point.outputs))
         self._deviations = np.where(rough, found, self._deviations)
         self._least = np.where(rough, found, 0.0)
         return bool(rough.any())
 
-    def _on_lines(self, point: Point, line: Array, count: int) -> tuple[Array, Array]:
+    def _on_lines(self, point: Point, line: Array) -> tuple[Array, Array]:
         """Each output's noise on the shortest line along which it moves, or NaN; and the outputs."""
         found, outputs = np.full(len(point.outputs), np.nan), point.outputs.copy()
         for length in _LENGTHS:
@@ -127,10 +126,10 @@ class OutputNoise:
                 moved, pending = moved & ~printed, pending & ~printed
             if len(pilot[0]) and not moved.any():
                 continue
-            rest = self._sample(point, length * line, np.delete(FRACTIONS[:count], [0, _PILOT]))
-            if len(rest[0]) < FEW_POINTS - 3:  # x is at the edge of a region where calls fail
+            rest = self._sample(point, length * line, np.delete(FRACTIONS[:FEW_POINTS], [0, _PILOT]))
+            if 1 + len(rest[0]) < LEAST_POINTS:  # x is at the edge of a region where calls fail
                 pilot = pilot[0][:0], pilot[1][:0]
-                rest = self._sample(point, -length * line, FRACTIONS[1:count])
+                rest = self._sample(point, -length * line, FRACTIONS[1:FEW_POINTS])
             offsets = np.concatenate([[0.0], pilot[0], rest[0]])
             values = np.vstack([point.outputs, pilot[1], rest[1]])
             levels, spans = self._levels(offsets, values), np.ptp(values, axis=0)
@@ -153,7 +152,7 @@ class OutputNoise:
 
     @staticmethod
     def _levels(offsets: Array, values: Array) -> Array:
-        if len(offsets) < FEW_POINTS - 2:
+        if len(offsets) < LEAST_POINTS:
             return np.full(values.shape[1], np.nan)
         levels = np.array([noise_level(offsets, output) for output in values.T])
         # An output that repeats itself is rounded, and its least step shows to what.

@@ -13,28 +13,31 @@ from core.derivatives.hessian import hessian_from_values
 from core.methods.constrained.functions import Point
 from core.methods.constrained.intervals import linearise
 from core.methods.constrained.iteration import FIRST_RADIUS, Sqp
+from core.methods.constrained.projection import corrected, projected
 from core.methods.constrained.state import LOOSE, TIGHT
 from core.methods.quasi_newton.state import SIGNIFICANT, VISIBLE
 from core.model.arrays import Array, Mask
 
-_WORTH_A_MOVE = 10  # times the gain that is not worth a step
-_RISE = 10  # such margins, at which the first probes aim
+_WORTH_A_MOVE = 10  # times the gain that is not worth a step: the margin, where there is no noise
+_RISE = 10  # margins, at which the first probes aim, and within which a restart has come back
 _OTHER_STEP = 3  # the ratio of the two δs
 _KINK = 2  # the ratio of their second differences, which is 1 for a smooth function and 3 at a kink
 _INWARDS = 1e-2  # sizes: a constraint is sure to bind if leaving it by this much shows in the cost
-_DEPENDENT = 1e-4  # a singular value of the normals that is 0 even without noise
+_DEPENDENT, _INDEPENDENT = 1e-4, 0.1  # singular values of the normals: 0 even without noise, and never 0
 _FIRST_REACH, _REACH, _STRIDE = 0.1, 3.0, 4.0  # of a walk, in sizes; and the growth of its steps
 _OFF_COURSE = 0.02  # of a probe's length: nearer to the constraints, the Lagrangian stands for the cost
-_CORRECTIONS = 5
+_CORRECTIONS = 5  # calls that may bring a probe back onto the constraints
 _BLOCKED = 0.3  # of its length: a probe that gets less far has met a constraint
 _QUADRATIC = 2.9, 5.5  # the rise at twice the length, which is 4 times that of a parabola
 _MAX_HESSIAN = 20  # directions; beyond them a restart is cheaper
 _DEFINITE = 0.02  # the least eigenvalue of a Hessian with a unit diagonal, beyond its noise
+_SPANNED = 0.98  # the squared length of an axis within a subspace, above which it lies in it
 _ROUNDS = 3  # of measuring that Hessian along its own eigenvectors
+_BEYOND = 3  # times the steps at which the cost rose: how far a restart goes, within the limits below
 _RESTARTS = ((0.03, 0.3), (0.0, 0.01))  # sizes from the point: well away, and then surely within its basin
 
 
-class Outcome(Enum):
+class Finding(Enum):
     MINIMUM = auto()
     GO_ON = auto()  # a lower point was found, or a better model promises one
     DOUBT = auto()
@@ -50,31 +53,29 @@ class OptimalityCheck:
         self.sqp, self.state = sqp, sqp.state
         self.centre = self.state.point
         self.idle = np.zeros(self.state.n, bool)
-        self.pinned = self.state.functions.equality
-        self.margin = 0.0
-        self.deflected = (
-            False  # whether a probe has been turned by a bound, or a constraint that is not pinned
-        )
+        self.pinned = self.state.functions.equality  # the constraints that are sure to bind
+        self.margin = 0.0  # the least change of the cost that counts
+        self.deflected = False  # whether a bound, or a constraint that is not pinned, has turned a probe
 
-    def run(self) -> Outcome:
+    def run(self) -> Finding:
         sqp, state = self.sqp, self.state
         sqp.radius = FIRST_RADIUS
         sqp.propose()
         if not self._is_smooth():
-            return Outcome.DOUBT
+            return Finding.DOUBT
         proposal = sqp.propose()
         # A gain that errors in the slopes could explain is left to the values to show.
         if self._promises_gain() and proposal.gain > VISIBLE * proposal.doubt:
-            return Outcome.GO_ON
+            return Finding.GO_ON
         if proposal.solution.relaxed and not state.is_feasible(self.centre, TIGHT):
-            return Outcome.DOUBT
+            return Finding.DOUBT
         try:
             return self._second_order(self._tangents())
         except _Lower as lower:
             point = self._followed(lower.point)
         state.scale = np.maximum(state.scale, np.minimum(abs(point.x - self.centre.x), 1))
         sqp.step_to(point)
-        return Outcome.GO_ON
+        return Finding.GO_ON
 
     def _followed(self, point: Point) -> Point:
         """Go on the same way while the cost falls, since the model has not seen this way down."""
@@ -133,22 +134,22 @@ class OptimalityCheck:
         held = on_bound & (abs(solution.bound_multipliers) > np.maximum(least, SIGNIFICANT * errors))
         _, singular, vectors = np.linalg.svd(limits.normals[self.pinned][:, ~held])
         doubt = VISIBLE * float(np.linalg.norm(limits.errors[self.pinned]))
-        rank = np.count_nonzero(singular > np.clip(doubt, _DEPENDENT, _FIRST_REACH))
+        rank = np.count_nonzero(singular > np.clip(doubt, _DEPENDENT, _INDEPENDENT))
         tangents = np.zeros((len(vectors) - rank, state.n))
         tangents[:, ~held] = vectors[rank:]
-        _, turns = np.linalg.eigh(tangents @ self.sqp.hessian() @ tangents.T)
+        _, turns = np.linalg.eigh(tangents @ self.sqp.model.hessian() @ tangents.T)
         return np.asarray(turns.T @ tangents)
 
-    def _second_order(self, directions: Array) -> Outcome:
+    def _second_order(self, directions: Array) -> Finding:
         if not len(directions):
-            return Outcome.MINIMUM
-        curvatures = np.einsum("ij,jk,ik->i", directions, self.sqp.hessian(), directions)
+            return Finding.MINIMUM
+        curvatures = np.einsum("ij,jk,ik->i", directions, self.sqp.model.hessian(), directions)
         steps = directions * np.sqrt(2 * _RISE * self.margin / curvatures)[:, None]
         for _ in range(_ROUNDS):
             steps, rises, blocked = self._walk(steps)
             risen = rises > self.margin
             if (~risen & ~blocked & risen[::-1]).any():  # f may be falling ever more slowly
-                return Outcome.DOUBT
+                return Finding.DOUBT
             if not risen.all() or blocked.any() or self.deflected or len(steps) > _MAX_HESSIAN:
                 self._note_idle(steps[~risen.any(axis=0)], flat=not risen.any())
                 break
@@ -160,9 +161,9 @@ class OptimalityCheck:
             if values[0] > _DEFINITE + noise:
                 self._adopt(steps, hessian)
                 if self._promises_gain():
-                    return Outcome.GO_ON
+                    return Finding.GO_ON
                 if self._is_quadratic(steps, rises):
-                    return Outcome.MINIMUM
+                    return Finding.MINIMUM
                 break
             lengths = np.sqrt(2 * _RISE * self.margin / np.maximum(abs(values), _DEFINITE))
             steps = lengths[:, None] * (vectors.T / root) @ steps
@@ -198,7 +199,7 @@ class OptimalityCheck:
 
     def _probe(self, steps: Array) -> tuple[Array, Mask]:
         """The rise of the cost along the constraints, and whether they blocked the step."""
-        state, sqp, centre = self.state, self.sqp, self.centre
+        state, centre = self.state, self.centre
         lengths, slacks = abs(steps).max(axis=1), centre.values[state.slacks]
         wanted = centre.x + steps * state.size
         inside = state.functions.clip(wanted)
@@ -206,8 +207,8 @@ class OptimalityCheck:
         long = lengths > _FIRST_REACH
         self.deflected |= bool((inside != wanted).any())
         ends = [
-            sqp.projected(
-                x, slacks + state.jacobian[state.slacks] @ (x - centre.x), self.pinned, 2 * length, far
+            projected(
+                state, x, slacks + state.jacobian[state.slacks] @ (x - centre.x), self.pinned, 2 * length, far
             )
             for x, length, far in zip(inside, lengths, long, strict=True)
         ]
@@ -238,7 +239,7 @@ class OptimalityCheck:
             if not off.any():
                 return point
             self.deflected |= bool((off & ~self.pinned).any())
-            if not (nearer := self.sqp.corrected(point, self.pinned, 2 * length, others)):
+            if not (nearer := corrected(state, point, self.pinned, 2 * length, others)):
                 return None
             point = nearer
         return None
@@ -248,9 +249,8 @@ class OptimalityCheck:
         return np.where(blocked | self.deflected, np.nan, rises)
 
     def _is_quadratic(self, steps: Array, rises: Array) -> bool:
-        growth = self._rises(np.vstack([2 * steps, -2 * steps])).reshape(2, -1).sum(axis=0) / rises.sum(
-            axis=0
-        )
+        doubled = self._rises(np.vstack([2 * steps, -2 * steps])).reshape(2, -1)
+        growth = doubled.sum(axis=0) / rises.sum(axis=0)
         return bool(((_QUADRATIC[0] < growth) & (growth < _QUADRATIC[1])).all())
 
     def _hessian(self, steps: Array, rises: Array) -> Array | None:
@@ -262,26 +262,27 @@ class OptimalityCheck:
 
     def _adopt(self, steps: Array, hessian: Array) -> None:
         """Put the measured curvature along the constraints in the model."""
-        dual, model = np.linalg.pinv(steps), self.sqp.hessian()
+        dual, model = np.linalg.pinv(steps), self.sqp.model.hessian()
         across = np.eye(self.state.n) - dual @ steps
-        self.sqp.set_hessian(dual @ hessian @ dual.T + across @ model @ across)
+        self.sqp.model.set_hessian(dual @ hessian @ dual.T + across @ model @ across)
 
     def _note_idle(self, level: Array, flat: bool) -> None:
         """Variables in the span of the level steps, which move neither the cost nor a binding constraint."""
         state = self.state
         silent = (abs(state.jacobian) <= VISIBLE * state.errors) & (state.curvatures == 0)
-        spanned = (np.linalg.pinv(level) @ level).diagonal() > 1 - _DEFINITE
+        spanned = (np.linalg.pinv(level) @ level).diagonal() > _SPANNED
         rows = np.flatnonzero(np.append(True, self.pinned))
         self.idle = silent[rows].all(axis=0) & spanned | (flat and silent[0].all())
 
-    def _restart(self, steps: Array) -> Outcome:
+    def _restart(self, steps: Array) -> Finding:
         """Descent from a point nearby must come back to the same cost."""
         state, sqp, centre = self.state, self.sqp, self.centre
-        known = state.jacobian, state.errors, state.curvatures, state.found, state.multipliers, sqp.bfgs
-        size, outcome = state.size, Outcome.DOUBT
+        known = state.jacobian, state.errors, state.curvatures, state.found, state.multipliers
+        bfgs = sqp.model.bfgs
+        size, finding = state.size, Finding.DOUBT
         lengths = abs(steps).max(axis=1)
         for nearest, furthest in _RESTARTS:
-            factors = np.clip(_OTHER_STEP * lengths, nearest, furthest) / lengths
+            factors = np.clip(_BEYOND * lengths, nearest, furthest) / lengths
             shift = (factors * state.task.rng.choice([-1, 1], len(steps))) @ steps
             # Turned round at a bound, where it would otherwise not move at all.
             x = centre.x + shift * size
@@ -294,14 +295,15 @@ class OptimalityCheck:
             sqp.descend()
             end, feasible = state.point, state.is_feasible(state.point)
             if feasible and end.cost < centre.cost - self.margin:
-                return Outcome.GO_ON
+                return Finding.GO_ON
             explained = _RISE * (self.margin + state.variation * state.distance(end))
             if end.cost < centre.cost - explained:  # not quite feasible, but lower than that accounts for
                 break
             unfinished = min(sqp.propose().gain, LOOSE * state.variation)  # as errors in the slopes leave it
             if feasible and end.cost < centre.cost + _RISE * max(self.margin, unfinished):
-                outcome = Outcome.MINIMUM
+                finding = Finding.MINIMUM
                 break
-        state.jacobian, state.errors, state.curvatures, state.found, state.multipliers, sqp.bfgs = known
+        state.jacobian, state.errors, state.curvatures, state.found, state.multipliers = known
+        sqp.model.bfgs = bfgs
         state.move(centre)
-        return outcome
+        return finding

@@ -8,15 +8,18 @@ import numpy as np
 from core.methods import least_squares
 from core.methods.constrained.functions import Point
 from core.methods.constrained.intervals import first_linearisation, linearise
-from core.methods.constrained.iteration import CORRECTIONS, Diverged, Sqp
+from core.methods.constrained.iteration import Sqp
 from core.methods.constrained.merit_search import is_inconsistent, minimise_penalty, restore
-from core.methods.constrained.optimality import OptimalityCheck, Outcome
+from core.methods.constrained.optimality import Finding, OptimalityCheck
+from core.methods.constrained.projection import CORRECTIONS, made_feasible
 from core.methods.constrained.state import LOOSE, TIGHT, SqpState
 from core.methods.least_squares.derivative_free.rank import truncated, unseen
+from core.methods.quasi_newton.iteration import Diverged
 from core.methods.quasi_newton.noise_model import TINY
 from core.methods.quasi_newton.state import VISIBLE
 from core.methods.solver import Task
-from core.model.arrays import EPSILON
+from core.model.arrays import EPSILON, Array, Mask
+from core.model.constraints import Standing
 from core.model.errors import OutOfBudget
 from core.model.fit import Linearisation
 from core.model.verdict import Evidence
@@ -26,7 +29,8 @@ _CLEARLY_BETTER = 1 - 1e-6  # times the cost of another fit
 _STRUGGLING, _FRESH_RADIUS = 1e-6, 0.1  # radii: after steps that noise may have spoilt, and for new slopes
 _SAME_NOISE = 3  # the ratio of two measurements that needs no other δ
 _ON_KINK = 1e-5  # of a constraint's terms: as near as a search without slopes comes to one that binds
-_FAR, _PIT = 1e9, 1e-6  # times the start, and of the whole fall: a true minimum so far out is well scaled
+_FAR = 1e9  # times the start: only further out can the rounding of x pass for a minimum
+_PIT = 1e-6  # of the whole fall: the effect of that rounding on the cost, above which none is claimed
 _STALLS = 2  # checks in a row that promise a gain which descent does not deliver
 
 _SAMPLE_SEEDS, _FEWEST_SEEDS = 16, 4  # whose mean has a quarter of one call's noise, and a half
@@ -35,7 +39,7 @@ _SAMPLE_POINTS = 15  # per variable: the noise, and a few steps on central diffe
 
 def solve(task: Task) -> Evidence:
     state = SqpState(task)
-    search, evaluator = _Search(state), task.evaluator
+    search, evaluator = _OuterLoop(state), task.evaluator
     if not state.n:
         feasible = state.is_feasible(state.point)
         return search.evidence(state.point, finished=True, stationary=feasible, inconsistent=not feasible)
@@ -49,11 +53,11 @@ def solve(task: Task) -> Evidence:
         except Diverged:
             return search.evidence(state.point, unbounded=True)
     with suppress(OutOfBudget):
-        search.sqp.made_feasible(state.point)
+        made_feasible(state, state.point)
     return search.evidence(state.best)
 
 
-class _Search:
+class _OuterLoop:
     def __init__(self, state: SqpState) -> None:
         self.state, self.sqp = state, Sqp(state)
         self.measured_at = state.point.x
@@ -119,17 +123,17 @@ class _Search:
                     return ended
                 continue
             if state.is_solved:
-                if len(state.point.values[state.functions.residuals]) > state.n:  # for the standard errors
+                if len(state.residuals) > state.n:  # for the standard errors
                     with suppress(OutOfBudget):
                         sqp.relinearise()
                 return self.minimum(None)
             margin = max(state.ftol, state.lagrangian_noise)
             stalls = 0 if state.point.cost < lowest - margin else stalls + 1
             lowest, check = min(lowest, state.point.cost), OptimalityCheck(sqp)
-            outcome = check.run() if stalls < _STALLS else Outcome.DOUBT
-            if outcome is Outcome.MINIMUM:
+            finding = check.run() if stalls < _STALLS else Finding.DOUBT
+            if finding is Finding.MINIMUM:
                 return self.minimum(check)
-            if outcome is Outcome.DOUBT:
+            if finding is Finding.DOUBT:
                 if rough or not state.noise_estimator.finds_roughness(state.point, state.size):
                     return self.by_penalty()
                 rough, stalls, lowest = True, 0, np.inf
@@ -176,7 +180,7 @@ class _Search:
         self.sqp.reset()
 
     def descend(self) -> None:
-        """To rest on central differences, with the noise as it is there."""
+        """Until it stops on central differences, with the noise measured where it stops."""
         state, sqp = self.state, self.sqp
         while True:
             sqp.descend()
@@ -207,11 +211,11 @@ class _Search:
         return self.evidence(state.point, finished=True, inconsistent=is_inconsistent(state))
 
     def minimum(self, check: OptimalityCheck | None) -> Evidence:
-        """The last step gains next to nothing, but makes x far more exact."""
+        """Evidence of one, after a last step that gains next to nothing but makes x far more exact."""
         state, sqp, point = self.state, self.sqp, self.state.point
         solution = sqp.propose().solution
         with suppress(OutOfBudget):
-            last = sqp.made_feasible(sqp.take(solution))
+            last = made_feasible(state, sqp.take(solution))
             change = state.lagrangian(last.values - point.values)
             if state.is_feasible(last, TIGHT) and change <= 2 * state.lagrangian_noise:
                 point = last
@@ -221,30 +225,27 @@ class _Search:
         multipliers, idle = np.zeros(len(binds)), np.zeros(state.n, bool)
         if check:
             binds, multipliers, idle = binds | check.pinned, state.multipliers, check.idle
-        standings = tuple(
-            standing._replace(binds=bool(binding), multiplier=float(multiplier * binding))
-            for standing, binding, multiplier in zip(state.standings(point), binds, multipliers, strict=True)
-        )
         unused = tuple(state.functions.objective.free[idle].tolist())
         return replace(
             self.evidence(point, finished=True, stationary=True, idle=unused),
-            constraints=standings,
+            constraints=self.priced(point, binds, multipliers * binds),
             normals=state.functions.objective.whole(state.jacobian[state.slacks][binds], 0.0),
             local=self.linearisation(point, state.measured),
         )
 
+    def priced(self, point: Point, binds: Mask, multipliers: Array) -> tuple[Standing, ...]:
+        rows = zip(self.state.standings(point), binds.tolist(), multipliers.tolist(), strict=True)
+        return tuple(standing._replace(binds=binding, multiplier=price) for standing, binding, price in rows)
+
     def by_penalty(self) -> Evidence:
-        """There are no slopes to give the multipliers."""
+        """Evidence from a search without slopes, which therefore gives no multipliers."""
         state = self.state
         point, found = minimise_penalty(state)
         if not (found.stationary or found.unbounded):
             point = state.best
         binds = state.functions.equality | (abs(point.values[state.slacks]) <= state.tolerances(_ON_KINK))
-        standings = tuple(
-            standing._replace(binds=bool(binding), multiplier=np.nan if binding else 0.0)
-            for standing, binding in zip(state.standings(point), binds, strict=True)
-        )
         whole, free = state.functions.objective.whole, state.functions.objective.free
         idle = tuple(free[list(found.idle)].tolist())
         found = replace(found, x=whole(point.x), cost=point.cost, idle=idle, local=self.linearisation(point))
+        standings = self.priced(point, binds, np.where(binds, np.nan, 0.0))
         return replace(found, constraints=standings, normals=np.full((binds.sum(), len(found.x)), np.nan))

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from core.derivatives.noise import FEW_POINTS
-from core.methods.constrained.differences import Differences, differences
+from core.methods.constrained.differences import AxisDifferences, differences
 from core.methods.constrained.functions import Functions, Point
-from core.methods.constrained.noise import OutputNoise
+from core.methods.constrained.noise import OutputNoiseEstimator
 from core.methods.constrained.subproblem import Linearised
 from core.methods.quasi_newton.noise_model import TINY
 from core.methods.quasi_newton.state import VISIBLE
@@ -35,11 +34,11 @@ class SqpState:
         assert outputs is not None
         self.point = self.best = Point(x, outputs, functions.values(x[None], outputs[None])[0])
         self.scale = self.variables.scale
-        self.noise_estimator = OutputNoise(functions, self.call, task.rng, len(outputs))
+        self.noise_estimator = OutputNoiseEstimator(functions, self.call, task.rng, len(outputs))
         self.noise = np.zeros(len(self.point.values))  # standard deviations
         shape = len(self.noise), self.n
         self.jacobian, self.errors, self.curvatures = np.zeros(shape), np.zeros(shape), np.zeros(shape)
-        self.found: Differences | None = None
+        self.found: AxisDifferences | None = None
         self.central = False
         self.measured = True  # whether the slopes are from differences at this point
         self.multipliers = np.zeros(len(functions.constraints))
@@ -55,6 +54,16 @@ class SqpState:
         lengths = np.hypot.reduce(self.jacobian[self.slacks] * self.size, axis=1, initial=0.0)
         least = abs(self.point.values[self.slacks]) / _FURTHEST + TINY**0.5
         return np.asarray(np.maximum(lengths, least))
+
+    @property
+    def steepness(self) -> float:
+        """The length of the cost's gradient, in units of the sizes."""
+        return float(np.linalg.norm(self.jacobian[0] * self.size))
+
+    @property
+    def residuals(self) -> Array:
+        """Empty, unless the cost is the sum of their squares."""
+        return self.point.values[self.functions.residuals]
 
     @property
     def variation(self) -> float:
@@ -75,8 +84,7 @@ class SqpState:
     @property
     def is_solved(self) -> bool:
         """Whether the cost is a sum of squares that cannot be told from 0, which is the least it can be."""
-        has_residuals = len(self.point.values) > self.slacks.stop
-        return has_residuals and self.point.cost <= max(self.ftol, VISIBLE * self.noise[0])
+        return len(self.residuals) > 0 and self.point.cost <= max(self.ftol, VISIBLE * self.noise[0])
 
     def lagrangian(self, rows: Array) -> Array:
         """Of values or slopes, which run along the first axis."""
@@ -136,9 +144,9 @@ class SqpState:
         self._update_noise()
         self._keep_best([])
 
-    def measure_noise(self, count: int = FEW_POINTS) -> None:
+    def measure_noise(self) -> None:
         earlier = self.point
-        self.point = self.noise_estimator.measure(earlier, self.size, count)
+        self.point = self.noise_estimator.measure(earlier, self.size)
         self.point = earlier if self.point.failed else self.point
         self.best = self.point if self.best is earlier else self.best
         self._update_noise()
@@ -147,7 +155,7 @@ class SqpState:
         rounding = EPSILON * (abs(self.point.values) + abs(self.jacobian) @ abs(self.point.x))
         self.noise = np.maximum(self.noise_estimator.of_values(self.point), rounding)
 
-    def differences(self, steps: Array, central: bool, chosen: Mask | None = None) -> Differences:
+    def differences(self, steps: Array, central: bool, chosen: Mask | None = None) -> AxisDifferences:
         x, _, values = self.point
         return differences(self.values, x, values, self.variables, steps, central, chosen)
 
@@ -156,7 +164,7 @@ class SqpState:
         f, steps = self.functions.explicit_slacks, _EXPLICIT_STEP * np.maximum(abs(x), self.scale)
         return differences(f, x, f(x[None])[0], self.variables, steps, central=True).slopes
 
-    def adopt(self, found: Differences) -> None:
+    def adopt(self, found: AxisDifferences) -> None:
         """Take these differences as the slopes at the point, except where better ones are free."""
         functions, x = self.functions, self.point.x
         self.found, self.jacobian, self.measured = found, found.slopes.copy(), True
@@ -171,7 +179,7 @@ class SqpState:
         if len(rows := 1 + np.flatnonzero(functions.explicit)):
             self.jacobian[rows] = slopes = self.explicit_slopes(x)
             self.errors[rows] = _EXPLICIT_ERROR * (abs(slopes) @ self.size)[:, None] / self.size
-        if len(residuals := self.point.values[functions.residuals]):
+        if len(residuals := self.residuals):
             slopes = self.jacobian[functions.residuals]
             self.jacobian[0] = 2 * residuals @ slopes
             self.errors[0] = 2 * np.hypot.reduce(residuals[:, None] * self.errors[functions.residuals])
@@ -193,14 +201,14 @@ class SqpState:
         self.measured = False
 
     def _keep_best(self, called: list[Point]) -> None:
-        """Feasibility comes first. The iterate gives way only to what noise does not explain."""
+        """Feasibility comes first. A point replaces the iterate only if it is lower beyond the noise."""
         points = [point for point in (self.point, self.best, *called) if not point.failed]
         if not points:
             return
         values = np.array([point.values for point in points])
         missed = self.functions.violations(values[:, self.slacks])
-        hopeful = np.flatnonzero((missed <= self.tolerances(LOOSE)).all(axis=1))
-        feasible = [i for i in hopeful.tolist() if self.is_feasible(points[i])]
+        candidates = np.flatnonzero((missed <= self.tolerances(LOOSE)).all(axis=1))
+        feasible = [i for i in candidates.tolist() if self.is_feasible(points[i])]
         if feasible:
             scores = values[:, 0] + 2 * missed @ abs(self.multipliers)
             scores[0] -= 2 * VISIBLE * self.lagrangian_noise
