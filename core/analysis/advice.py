@@ -53,7 +53,9 @@ def stable_steps(result: Result) -> Settings:
     # The second of two sound α in a row, since the whole run has more chances to diverge than the trial.
     # The first of all needs no such margin: the curvature vouches for it.
     safe = np.flatnonzero(sound[:-1] & sound[1:])
-    return {"alpha": float(alphas[safe[0] + bool(safe[0])])} if safe.size else USE_AUTO
+    if not safe.size:
+        return USE_AUTO
+    return {"alpha": float(alphas[safe[0] + 1 if safe[0] else 0])}
 
 
 def _ends_below(result: Result, alphas: Array, cost: float) -> Mask:

@@ -21,6 +21,8 @@ from core.model.verdict import Evidence, Reason, Settings, Verdict
 _UNSTABLE = 1.9  # times the α that suits the curvature: at 2 a step gains nothing
 _SWAMPED = 3  # times the true slope: an error that can throw a descent uphill
 _AVERAGED = 4  # steps average noise out by about this much, but not bias
+_STEP_SHARE, _BIAS_ROUNDING = 1e-3, 1e-9  # of the last step's gain, and of b·x: less is not worth finding
+_BIASED_ROUNDS = 6  # of the search for where a biased descent ends
 _LEAST_DELTA = 1e-8  # relative to x; less may suit one point, but not the way to it
 _ROUNDING_DELTA = 1e-5  # relative; above it, a larger δ looks better only by a far-off coincidence
 
@@ -57,13 +59,14 @@ def destination(result: Result) -> Evidence | None:
     estimate = along_axes(method.stencil, Evaluator(experiment).costs, variables, _last_delta(result), 1)
     bias = (estimate(x[:, None])[0] - gradient(x[:, None]))[:, 0]
     # The bias holds only near x, so a rough answer is all that there is to have.
-    resolution = 1e-3 * float(np.ptp(result.mean[-2:])) + 1e-9 * abs(float(bias @ np.maximum(abs(x), 1e-9)))
+    tilt = abs(float(bias @ np.maximum(abs(x), _BIAS_ROUNDING)))
+    resolution = _STEP_SHARE * float(np.ptp(result.mean[-2:])) + _BIAS_ROUNDING * tilt
     rest = refine(
         lambda points: problem.cost(points) + ((points.T - x) @ bias).T,
         lambda points: (gradient(points).T + bias).T,
         x,
         variables,
-        rounds=6,
+        rounds=_BIASED_ROUNDS,
         resolution=resolution,
     )
     return replace(rest, cost=float(problem.cost(rest.x[:, None])[0]))

@@ -33,6 +33,7 @@ _RANDOM_SHARE, _BIASED_SHARE = 0.3, 0.7  # of the true slope: an estimator's err
 _NEGLIGIBLE_GAP = 1e-14  # of the start's cost: rounding, whatever δ is
 _VANISHED = 1e-9  # a relative slope or move that counts as none
 _RECENT = 0.75  # of the calls: what a solver gained after that shows whether it is still falling
+_NO_GAIN = 1e-3  # of the tolerance: a solver that gained less in that time has stopped falling
 _LEVEL = 1e-3  # the share of the gap that the true slope accounts for, below which it is a plateau
 
 
@@ -99,7 +100,8 @@ class _Diagnosis:
     def of_solver(self) -> Verdict:
         result, test, experiment = self.result, self.test, self.experiment
         passed = sum(objection(found, experiment) is None for found in test.own)
-        converged_runs, other = passed * (passed < len(self.own)), {} if test.own else USE_AUTO
+        converged_runs = passed if passed < len(self.own) else 0  # counted only where the runs disagree
+        other = {} if test.own else USE_AUTO
         if test.objection:
             return Verdict("stalled", test.objection, converged_runs=converged_runs)
         checked = test.found_lower or (test.evidence is not None and test.evidence.finished)
@@ -108,7 +110,7 @@ class _Diagnosis:
         reason = Reason.OUT_OF_ITERATIONS if result.iterations == experiment.iters else Reason.OUT_OF_BUDGET
         # A run that has long stopped falling lacks only its check, which would lower nothing.
         earlier = result.mean[result.calls.searchsorted(_RECENT * result.calls[-1], "right") - 1]
-        level = earlier <= self.cost + _LEVEL * test.tolerance(self.cost)
+        level = earlier <= self.cost + _NO_GAIN * test.tolerance(self.cost)
         if level and self.cost < self.start_cost and result.iterations > FEW:
             return Verdict("unfinished", reason, converged_runs=converged_runs)
         longer = longer_run(result)
@@ -214,6 +216,6 @@ class _Diagnosis:
             short = result.iterations < FEW
             return Verdict("unfinished", Reason.UNSETTLED, longer_run(result) if short else USE_AUTO)
         larger = {} if trend.rises(result.iterations) or trend.bouncing() else larger_steps(result)
-        if 4 * _PATIENCE * trend.gain < (test.gap or 0):
+        if 4 * _PATIENCE * trend.gain < (test.gap or 0):  # the gain is that of a quarter of the run
             return Verdict("unfinished", Reason.SLOW, USE_AUTO, larger)
         return Verdict("unfinished", Reason.IMPROVING, *quicker_first(result, longer_run(result), larger))

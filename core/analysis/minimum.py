@@ -22,9 +22,9 @@ from core.model.experiment import Experiment
 from core.model.problem import Problem
 from core.model.result import Result, Step, has_diverged
 from core.model.standard_form import LogScale, standard_form
-from core.model.verdict import Evidence, Reason, Verdict
+from core.model.verdict import TOLERANCE, Evidence, Reason, Verdict, default_tolerance
 
-TOLERANCE = 1e-6  # of the cost, or of its fall from the start where that is below 1
+_LEAST_TOLERANCE = 1e-300  # so that it can be divided by
 _SIGNIFICANT = 6  # deviations of the noise, within which a method that has measured it cannot tell
 _JUST_BESIDE = 1e-9  # relative; a search that is stopped by an edge ends nearer to it than this
 _ASIDE = 1e-3  # relative; a smooth minimum has a slope this far off
@@ -34,6 +34,7 @@ _BRISK = 100  # tolerances gained in a run's last quarter, at which a check woul
 _CALLS_ONCE_LOWER = 30  # per variable; a little more search shows how far down it goes
 _LEEWAY = 10  # tolerances, for the runs after the first: of those it is the mean that counts
 _SAME_POINT = 1e-13  # relative; where costs are huge, x runs out of digits before the tolerance is met
+_SAME_COST = 10 * _SAME_POINT  # of the fall from the start: the tolerance once x has done so
 _FAR_OFF, _LAST_DIGITS = 1e6, 4  # times the start, from which x may lack digits; a move by so many ulps
 _HURDLE = 1e-9  # relative; a rise this small may be rounding in a sum, and so is no edge of a basin
 _LAST_FEW = 4  # iterations whose worst cost counts, since a bounce may pass through the minimum
@@ -138,8 +139,8 @@ class MinimumTest:
         )
 
     def tolerance(self, floor: float) -> float:
-        usual = self.experiment.tolerance or TOLERANCE * min(1.0, self.start_cost - floor)
-        return max(usual, COST_ROUNDING * abs(floor), _SIGNIFICANT * self.noise, 1e-300)
+        usual = self.experiment.tolerance or default_tolerance(self.start_cost - floor)
+        return max(usual, COST_ROUNDING * abs(floor), _SIGNIFICANT * self.noise, _LEAST_TOLERANCE)
 
     @property
     def endless(self) -> bool:
@@ -206,9 +207,9 @@ class MinimumTest:
             if _is_lowest_nearby(found, experiment) and (self.floor is None or found.cost < self.floor):
                 self.floor = found.cost
             same = (abs(found.x - x) <= _SAME_POINT * np.maximum(abs(x), abs(x - experiment.x0))).all()
-            allowed = max(
-                self.tolerance(found.cost), same * 10 * _SAME_POINT * (self.start_cost - found.cost)
-            )
+            allowed = self.tolerance(found.cost)
+            if same:
+                allowed = max(allowed, _SAME_COST * (self.start_cost - found.cost))
             gaps[run] = high - found.cost
             if not abs(gaps[run]) <= leeway * allowed:
                 return None

@@ -31,6 +31,12 @@ def _retries(worked: int, failed: int) -> int:
     return retries
 
 
+def _least(own: int, shared: int) -> int:
+    """Of two counts of calls, and never below 0. Every call comes this way, and `min` and `max` are slow."""
+    least = own if own < shared else shared
+    return least if least > 0 else 0
+
+
 class Evaluator:
     def __init__(
         self, experiment: Experiment, budget: int | None = None, run: int = 0, noisy: bool = True
@@ -44,8 +50,9 @@ class Evaluator:
         self.best_x, self.best_cost = experiment.x0, math.inf  # as the method saw them, noise and all
         self._noise_stream = draws.stream(experiment.seed, draws.Purpose.NOISE, run) if self.noise else None
         self.lanes = 1  # runs that advance together, each with this budget
-        self._earlier_overhead = self.problem.black_box.overhead if self.problem.black_box else 0
-        self.seeds = self.problem.black_box.seeds if self.problem.black_box else None
+        self._black_box = black_box = self.problem.black_box
+        self._earlier_overhead = black_box.overhead if black_box else 0
+        self.seeds = black_box.seeds if black_box else None
         if self.seeds:
             self.seeds.base = experiment.seed
         self._exhausted, self._reserved = False, 0
@@ -53,17 +60,17 @@ class Evaluator:
 
     @property
     def left(self) -> int:
-        return max(0, min(self._limits()))
+        return _least(*self._limits())
 
     def _limits(self) -> tuple[int, int]:
         """The calls left in this run's own budget, and in its share of the black box's."""
-        if (black_box := self.problem.black_box) is None or black_box.budget is None:
+        if (black_box := self._black_box) is None or black_box.budget is None:
             return self._left, self._left
         return self._left - (black_box.repeated and self._checks()), black_box.left // self.lanes
 
     def _checks(self) -> int:
         """A black box's checks come out of the budget of the run that they serve."""
-        if (black_box := self.problem.black_box) is None or black_box.budget is None:
+        if (black_box := self._black_box) is None or black_box.budget is None:
             return 0
         return math.ceil(max(0, black_box.overhead - self._earlier_overhead) / self.lanes)
 
@@ -73,9 +80,9 @@ class Evaluator:
             raise OutOfBudget
         self._left -= calls
         self.calls += calls
-        if black_box := self.problem.black_box:
+        if black_box := self._black_box:
             # A descent ends with a call for its last cost.
-            black_box.spare = (max(0, min(own - calls, shared)) + self._reserved - 1) * self.lanes
+            black_box.spare = (_least(own - calls, shared) + self._reserved - 1) * self.lanes
 
     def exhaust(self) -> None:
         """Allow no further call, which ends a method as the end of its budget would."""
@@ -174,7 +181,7 @@ class Evaluator:
 
     def _note_failures(self, count: int) -> None:
         """A licence or a disk that has run out is no feature of f, and shows at the best point too."""
-        black_box = self.problem.black_box
+        black_box = self._black_box
         self._failures += count
         if black_box is None or self._failures < self._patience or self.best_cost == math.inf:
             return

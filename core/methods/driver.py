@@ -41,26 +41,26 @@ class Driver:
         self.evaluators.append(evaluator)
         self.calls.append(calls := list[int]())
         most = math.inf if experiment.iters is None else experiment.iters
+        stopped = False  # by the target or the limit on iterations
 
         def report(step: Step) -> None:
-            nonlocal most
-            if len(calls) <= most:
+            nonlocal stopped
+            if not stopped:
                 self._add(step)
-                if self._reaches_target():
-                    most = -1
-            if len(calls) > most:
+                stopped = self._reaches_target() or len(calls) > most
+            if stopped:
                 evaluator.exhaust()
 
         report(start)
         rng = draws.stream(experiment.seed, draws.Purpose.SOLVER, index)
         tolerance = experiment.tolerance or 0.0
         evidence = solver.solve(Task(evaluator, start.x.copy(), start.cost, rng, report, tolerance, outputs))
-        if len(calls) > most:
+        if stopped:
             evidence = Evidence(self.end.x, self.end.cost, constraints=self.end.constraints)
         if evidence.constraints:
             feasible = all(standing.met for standing in evidence.constraints)
             evaluator.problem.prefer(evidence.cost, evidence.x, feasible)
-        if len(calls) > most:
+        if stopped:
             return evidence
         self.constraints = self.constraints if index else evidence.constraints
         if not np.array_equal(evidence.x, self.end.x):
@@ -72,6 +72,8 @@ class Driver:
         return evidence
 
     def _reaches_target(self) -> bool:
+        if self.experiment.target is None:
+            return False
         if end := confirmed(self.evaluators[-1], self.end, self.experiment.target):
             self._flush()
             self.recorder.end_costs[len(self.calls) - 1] = end.cost
@@ -115,8 +117,13 @@ class Driver:
         entries = max(map(len, self.calls))
         calls = np.mean([run + run[-1:] * (entries - len(run)) for run in self.calls], axis=0)
         result = self.recorder.result(self.experiment, 0, calls, self.evaluators[0].calls, 0)
-        result = replace(result, delta=self.delta, constraints=self.constraints)
-        return replace(result, best_x=result.x.copy(), best_cost=result.cost)
+        return replace(
+            result,
+            best_x=result.x.copy(),
+            best_cost=result.cost,
+            delta=self.delta,
+            constraints=self.constraints,
+        )
 
 
 def _first_step(evaluator: Evaluator, x: Array) -> tuple[Step, Array | None]:

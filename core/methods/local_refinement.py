@@ -22,6 +22,7 @@ _ROUNDS = 60  # Newton's method needs about 25 on Rosenbrock's valley
 _REACH = np.concatenate([4.0 ** np.arange(-24, -4), 2.0 ** np.arange(-8, 4)])  # of a ray, in units of |x|
 _AROUND_NEWTON = 2.0 ** np.arange(-26, 6)  # multiples of Newton's step
 _SHORTEST = 7  # steps of a ray, over which a smooth cost hardly changes
+_ROUGHNESS_MARGIN = 4  # times the change over those steps: a smaller rise does not end a ray
 _ROUNDING = 8 * EPSILON  # a relative change of the cost that means nothing
 _VANISHED = 1e-40  # of the costs nearby: a minimum of 0 can otherwise be approached for ever
 _FLATTEST = 4  # axes of curvature that are searched
@@ -136,7 +137,7 @@ def idle_variables(evaluator: Evaluator, x: Array, cost: float) -> tuple[int, ..
 def _lowest_before_a_rise(values: Array, start: float, slack: float) -> tuple[int, int, float]:
     """The ray, step and cost. Where large terms cancel, the shortest steps show how rough the cost is."""
     rough = np.fmax.reduce(abs(values[:, :_SHORTEST] - start), axis=None, initial=0.0)
-    highest = np.minimum.accumulate(np.minimum(values, start), axis=1) + slack + 4 * rough
+    highest = np.minimum.accumulate(np.minimum(values, start), axis=1) + slack + _ROUGHNESS_MARGIN * rough
     values = np.where(np.logical_and.accumulate(values <= highest, axis=1), values, np.inf)
     ray, step = divmod(int(values.argmin()), values.shape[1])
     return ray, step, float(values[ray, step])

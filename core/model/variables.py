@@ -37,6 +37,8 @@ class Variables:
 
     def limits(self, points: Array) -> tuple[Array, Array]:
         """The lower and upper bounds, shaped to broadcast against these points."""
+        if points.ndim == 1:
+            return self.lower, self.upper
         column = (-1,) + (1,) * (points.ndim - 1)
         return self.lower.reshape(column), self.upper.reshape(column)
 

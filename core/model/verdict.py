@@ -65,6 +65,14 @@ class Reason(StrEnum):
     FUNCTION_ERROR = "function-error"
 
 
+TOLERANCE = 1e-6  # of the cost, or of its fall from the start where that is below 1
+
+
+def default_tolerance(fall: float) -> float:
+    """How near to a minimum a cost must be, once it has fallen so far."""
+    return TOLERANCE * min(1.0, fall)
+
+
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """What a search has seen round the lowest point that it reached. It draws no conclusion."""

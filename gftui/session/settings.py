@@ -157,8 +157,8 @@ def configured(problem: Problem, values: Values) -> Experiment:
 
 def with_suitable_alpha(experiment: Experiment, values: Values) -> Experiment:
     """The default α is made to suit the method. One that was among these values stays."""
-    given = values.get("alpha") is not None
-    return experiment if given else replace(experiment, alpha=alpha_for_method(experiment))
+    alpha = alpha_for_method(experiment) if values.get("alpha") is None else experiment.alpha
+    return experiment if alpha == experiment.alpha else replace(experiment, alpha=alpha)
 
 
 def _usual_alpha(experiment: Experiment) -> float:

@@ -21,7 +21,7 @@ _FINE_STEP, _COARSE_STEP = 1e-3, 0.1  # of the variables' sizes: within the basi
 _STRETCH = 15  # iterations per variable, after which the search may be crawling along a curved ridge
 _PROJECTIONS = 8  # steps at a time; one that needs more is zigzagging between ridges
 _ATTEMPTS, _NEARER = 3, 5  # searches that may come to rest higher up, each with a shorter first step
-_SIGNIFICANT = 3  # deviations of the noise
+_VISIBLE = 3  # deviations of the noise: a gain that is probably real
 
 
 class NonsmoothSearch:
@@ -29,7 +29,7 @@ class NonsmoothSearch:
         """`accuracy` is of the cost. `coarse` says that f is rounded or noisy."""
         self._region, self._rng, self._tolerance = region, rng, _SHARE * accuracy
         self._first_step = _COARSE_STEP if coarse else _FINE_STEP
-        self._least_gain = max(_GAIN_SHARE * accuracy, _SIGNIFICANT * region.noise)
+        self._least_gain = max(_GAIN_SHARE * accuracy, _VISIBLE * region.noise)
 
     def iterations(self) -> Iterator[Evidence]:
         """What is known after each. The last is `finished`."""

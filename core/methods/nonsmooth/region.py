@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -48,6 +49,7 @@ def unit(vector: Array) -> Array:
     return scaled
 
 
+@cache
 def slanted(n: int) -> Array:
     """A direction that is along no axis or diagonal, as ridges often are."""
     return unit(np.cos(np.arange(n) + 1.0))

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from core.methods.quasi_newton.differences import SIGNAL_TO_NOISE, rises_at
-from core.methods.quasi_newton.state import VISIBLE, SearchState
+from core.methods.quasi_newton.state import NEGLIGIBLE, VISIBLE, SearchState
 from core.model.arrays import Array
 
 _STENCIL = np.array([[1.0], [-1.0], [2.0], [-2.0]])
@@ -22,7 +22,6 @@ _LINE_VARIANCE = float(1 / (_STENCIL**2).sum())
 _CUBIC_IN_SLOPE = float((_STENCIL**4).sum()) * _LINE_VARIANCE
 _CUBIC_DOUBT = 2  # times the square that chance gives: a smaller cubic term is taken to be 0
 
-NEGLIGIBLE = 1e-9  # of the decrease so far: a gain that is not worth any calls
 _ROUNDS = 12  # the error falls only as their square root
 _TARGET = 200  # the expected excess cost is to be this many times below one deviation
 _MAX_SIGNAL = 10 * SIGNAL_TO_NOISE  # h² in deviations; longer probes gain less than they risk in bias
@@ -59,8 +58,8 @@ def average_slopes(state: SearchState, reserve: int = 0) -> float:
         # A slope beyond two deviations shows that the filter's variance was too small.
         prior = np.maximum(variances[chosen], slopes * slopes / 4 - error)
         gains = 1 / (1 + error / prior)
-        s = np.zeros(state.n)
-        s[chosen] = np.clip(-gains * slopes / np.fmax(2 * quadratic / (h * h), 1), -2 * h, 2 * h)
+        s, newton = np.zeros(state.n), -gains * slopes / np.fmax(2 * quadratic / (h * h), 1)
+        s[chosen] = np.minimum(np.maximum(newton, -2 * h), 2 * h)
         moved = float(s.dot(s))
         variances[chosen] = np.where(usable, gains * error + _COUPLING * moved / state.n, prior)
         higher = np.abs(cubic) + np.abs(quartic)

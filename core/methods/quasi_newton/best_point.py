@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from core.methods.quasi_newton.averaging import NEGLIGIBLE
 from core.methods.quasi_newton.staircase import descend_staircase, is_staircase
 from core.methods.quasi_newton.state import SearchState
 from core.model.arrays import COST_ROUNDING
@@ -23,7 +22,7 @@ def resumes_from_best(state: SearchState, evidence: Evidence) -> bool:
         descend_staircase(state)  # which itself checks the point where it ends
         return state.cost < evidence.cost - (margin if evidence.stationary and not evidence.idle else 0)
     gain = evidence.cost - state.cost
-    negligible = max(state.ftol, NEGLIGIBLE * min(state.decrease, 1.0), COST_ROUNDING * abs(state.cost))
+    negligible = max(state.ftol, state.negligible, COST_ROUNDING * abs(state.cost))
     if gain <= negligible or not evidence.stationary:
         return False
     return gain > margin or bool((np.abs(state.x - evidence.x[state.objective.free]) > near).any())

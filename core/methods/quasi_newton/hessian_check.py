@@ -74,7 +74,7 @@ def check_hessian(state: SearchState) -> HessianCheck:
 def _target_rise(state: SearchState) -> float:
     """The second difference to aim for: far above the noise, yet far below the function's own scale."""
     estimator = state.noise_estimator
-    scale = state.decrease or (0 if estimator.random or estimator.rounded else math.inf)
+    scale = state.decrease or (0 if estimator.inexact else math.inf)
     rise: float = state.noise * min(max((scale / state.noise) ** (1 / 3), _MIN_SIGNAL), _MAX_SIGNAL)
     shortest = float(_SHORTEST * estimator.finest / state.model.lengths(state.size).max())
     return max(rise, shortest * shortest)

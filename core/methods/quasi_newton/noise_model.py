@@ -18,7 +18,7 @@ from core.model.arrays import EPSILON, Array
 from core.model.variables import within_room
 
 TINY, _MAX_EXPONENT = 1e-290, 600  # keep logarithms, quotients and exponentials finite
-_FULL_PRECISION = 1e-12  # relative: less noise than this is only a double's rounding
+FULL_PRECISION = 1e-12  # relative: less noise than this is only a double's rounding
 _LEAST_SPAN = 2  # in ln|cost|: closer measurements are too uncertain to give an exponent
 _LOG_UNCERTAINTY = 1.2  # of ln(noise): an exponent that fits 0 or 1 within this is taken to be 0 or 1
 _AGREEMENT = 1 / 4, 2.5  # the ratios of measured to predicted noise that so few points give by chance
@@ -53,7 +53,7 @@ class NoiseModel:
     @property
     def is_rounding(self) -> bool:
         """Of a double. That is taken to fall with the cost, which underrates it where large terms cancel."""
-        return self._noise < _FULL_PRECISION * self._level
+        return self._noise < FULL_PRECISION * self._level
 
     def covers(self, cost: float) -> bool:
         return self._low <= abs(cost) <= self._high
@@ -108,6 +108,11 @@ class NoiseEstimator:
     def rounded(self) -> bool:
         return self.spacing > _QUANTISED * self.finest
 
+    @property
+    def inexact(self) -> bool:
+        """Whether f has noise of its own, and not just a double's rounding or a kink that passes for it."""
+        return self.random or self.rounded
+
     def measure(self, x: Array, cost: float, line: Array, points: int) -> float:
         """Update the model. Returns the cost at x, estimated afresh if the noise is random.
 
@@ -130,7 +135,7 @@ class NoiseEstimator:
             noise = self._with_rare_spikes(x, cost, line, sample, noise)
         values = sample.values
         again = values.item(0) if sample.offsets.item(0) == 0 else cost
-        if abs(again - cost) > _FULL_PRECISION * abs(cost):  # less is a batch that rounds in its own way
+        if abs(again - cost) > FULL_PRECISION * abs(cost):  # less is a batch that rounds in its own way
             # The cost in hand was selected for being low, so it is biased.
             self.random, mean = True, sum(values.tolist()) / len(values)
             cost = mean if abs(mean - again) < _OUTLYING * noise else again
@@ -174,7 +179,7 @@ class NoiseEstimator:
         at = int(np.abs(sample.values - np.median(sample.values)).argmax())
         again = LineSample(sample.length)
         self._extend(again, x, line, sample.offsets[[at]])
-        return bool((abs(again.values - sample.values[at]) > _FULL_PRECISION * abs(again.values)).any())
+        return bool((abs(again.values - sample.values[at]) > FULL_PRECISION * abs(again.values)).any())
 
     def _with_rare_spikes(
         self, x: Array, cost: float, line: Array, sample: LineSample, noise: float

@@ -12,10 +12,11 @@ from core.model.result import Step
 class Objective:
     def __init__(self, task: Task) -> None:
         self._task, self.evaluator, variables = task, task.evaluator, task.evaluator.variables
-        self.free = np.flatnonzero(variables.lower < variables.upper)
-        self.variables = variables.subset(variables.lower < variables.upper)
-        self.start = task.start[self.free].astype(float)
+        is_free = variables.lower < variables.upper
+        self.free = is_free.nonzero()[0]
         self._all_free = len(self.free) == len(task.start)
+        self.variables = variables if self._all_free else variables.subset(is_free)
+        self.start = task.start[self.free].astype(float)
 
     def values(self, points: Array) -> Array:
         return self.evaluator.costs((points if self._all_free else self.whole(points)).T)
@@ -35,4 +36,4 @@ class Objective:
         return whole
 
     def report(self, x: Array, cost: float, delta: Array) -> None:
-        self._task.report(Step(self.whole(x), cost, self.whole(delta, 0.0)))
+        self._task.report(Step(self.whole(x), cost, delta if self._all_free else self.whole(delta, 0.0)))

@@ -10,11 +10,11 @@ from core.methods.quasi_newton.bfgs import diagonal_model
 from core.methods.quasi_newton.noise_model import NoiseEstimator
 from core.methods.quasi_newton.objective import Objective
 from core.model.arrays import Array
-from core.model.verdict import Evidence
+from core.model.verdict import Evidence, default_tolerance
 
 VISIBLE = 3  # deviations of the noise: a change in cost that is probably real
 SIGNIFICANT = 6  # and one that noise does not explain, even as the extreme of many probes
-ACCURACY = 1e-6  # of the cost, or of its fall where that is below 1: what a verdict asks by default
+NEGLIGIBLE = 1e-9  # of the decrease so far: a gain that is not worth any calls
 _CHECK_CALLS = 40  # per variable, that the checks take beside a Hessian
 _FTOL_SHARE = 1e-3  # of the tolerance; in a valley, the rest of the way is many such steps
 
@@ -39,9 +39,11 @@ class SearchState:
         self.evaluator, self.variables = objective.evaluator, objective.variables
         self.x = objective.start
         self.n = len(self.x)
+        self._check_calls = self.n**2 + _CHECK_CALLS * (self.n + 1)
         self.cost = self.start_cost = cost
         self.scale = self.variables.scale
         self.size = np.maximum(np.abs(self.x), self.scale)  # the unit of every relative length
+        self._start_size = float(np.abs(self.x).max(initial=1.0))
         self.model = diagonal_model(self.size)
         self.delta = np.zeros(self.n)  # how far the latest probes moved each variable
         self.noise_estimator = NoiseEstimator(objective)
@@ -64,9 +66,14 @@ class SearchState:
         return max(self.start_cost - self.cost, 0.0)
 
     @property
+    def negligible(self) -> float:
+        """A change in cost that is far below the default tolerance."""
+        return NEGLIGIBLE * min(self.decrease, 1.0)
+
+    @property
     def growth(self) -> float:
         """How many times larger than the start the point has become."""
-        return float(self.size.max()) / max(float(np.abs(self.objective.start).max()), 1.0)
+        return float(self.size.max()) / self._start_size
 
     def move(self, x: Array, cost: float) -> None:
         self.x = x = self.variables.clip(x)
@@ -89,8 +96,8 @@ class SearchState:
 
     def settle_if_short(self) -> None:
         """With few calls left, digits beyond a verdict's accuracy are worth less than its checks."""
-        if not self.tolerance and self.evaluator.left < self.n**2 + _CHECK_CALLS * (self.n + 1):
-            self.ftol = _FTOL_SHARE * ACCURACY * min(self.decrease, 1)
+        if not self.tolerance and self.evaluator.left < self._check_calls:
+            self.ftol = _FTOL_SHARE * default_tolerance(self.decrease)
 
     def improves_on(self, earlier: Iterate) -> bool:
         return self.cost < earlier.cost - max(self.margin, self.ftol)
@@ -98,21 +105,23 @@ class SearchState:
     def best(self) -> Iterate:
         return min([self.iterate, *self.incumbents], key=lambda iterate: iterate.cost)
 
-    def answer(self) -> Iterate:
+    def answer(self) -> tuple[Array, float]:
         """The point to hand back: the lowest that was called, unless random noise may have made it so."""
-        best, evaluator = self.best() if self.incumbents else self.iterate, self.evaluator
-        if -math.inf < evaluator.best_cost < best.cost and not self.noise_estimator.random:
-            return Iterate(evaluator.best_x[self.objective.free], evaluator.best_cost)
-        return best
+        x, cost = self.best() if self.incumbents else (self.x, self.cost)
+        evaluator = self.evaluator
+        if -math.inf < evaluator.best_cost < cost and not self.noise_estimator.random:
+            return evaluator.best_x[self.objective.free], evaluator.best_cost
+        return x, cost
 
     def evidence(self) -> Evidence:
         """The best point and the noise there, to which the checks add what they saw."""
         (x, cost), estimator = self.best(), self.noise_estimator
-        noise = self.noise if estimator.random or estimator.rounded else 0.0
+        noise = self.noise if estimator.inexact else 0.0
         return Evidence(self.objective.whole(x), cost, noise=noise, random=estimator.random)
 
     def report(self) -> None:
-        self.objective.report(*self.answer(), self.delta)
+        x, cost = self.answer()
+        self.objective.report(x, cost, self.delta)
 
     def random_line(self) -> Array:
         return random_line(self.size, self.rng)

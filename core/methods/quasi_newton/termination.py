@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from core.derivatives.noise import FEW_POINTS, MANY_POINTS
-from core.methods.quasi_newton.averaging import NEGLIGIBLE, average_slopes
+from core.methods.quasi_newton.averaging import average_slopes
 from core.methods.quasi_newton.axis_scan import AxisScan, pattern_move, scan_axes
 from core.methods.quasi_newton.bfgs import BFGS, FactoredBFGS
 from core.methods.quasi_newton.differences import SMALL_SHARE
@@ -24,7 +24,7 @@ from core.methods.quasi_newton.ridges import (
     started_on_pole,
 )
 from core.methods.quasi_newton.staircase import measure_or_descend
-from core.methods.quasi_newton.state import VISIBLE, Iterate, SearchState
+from core.methods.quasi_newton.state import NEGLIGIBLE, VISIBLE, Iterate, SearchState
 from core.methods.quasi_newton.valley import follow_valley
 from core.model.variables import within_room
 from core.model.verdict import Evidence
@@ -99,7 +99,7 @@ class OuterLoop:
     def _curvature_jumps(self) -> bool:
         """That matters under noise that hides a slope, but is too light for a fit."""
         state = self.state
-        light = state.noise > NEGLIGIBLE * min(state.decrease, 1) and not noise_is_heavy(state, False)
+        light = state.noise > state.negligible and not noise_is_heavy(state, False)
         return light and curvature_jumps(state)
 
     def _scan_finds_lower(self) -> bool:
@@ -167,7 +167,7 @@ class OuterLoop:
         state, estimator = self.state, self.state.noise_estimator
         change = abs(state.start_cost - state.cost)
         wild = state.noise > max(_SINGULAR_SHARE * change, SINGULAR_GROWTH * estimator.first)
-        return wild and change > 0 and not (estimator.random or estimator.rounded)
+        return wild and change > 0 and not estimator.inexact
 
     def _perturbed_restart(self) -> Evidence | None:
         """Run BFGS from a random point nearby. At a minimum it comes back to the same cost.

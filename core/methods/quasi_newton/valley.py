@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from core.methods.quasi_newton.averaging import NEGLIGIBLE
 from core.methods.quasi_newton.axis_scan import furthest_reach
 from core.methods.quasi_newton.bfgs import ALL, FactoredBFGS
 from core.methods.quasi_newton.differences import SIGNAL_TO_NOISE, central_differences
@@ -20,6 +19,7 @@ from core.model.arrays import Array
 _NARROW = 10  # a valley's length over its width; in a rounder bowl, straight probes stay near the floor
 _WIDE = 0.03  # of the sizes; a narrower bowl may only look round to a model that has missed the floor
 _FURTHER, _SLACK = 3, 1.5  # the longer probes of a parabola, in steps; its rise there, over that expected
+_PARABOLA = np.array([[1.0], [-1.0], [_FURTHER], [-_FURTHER]])
 _LONGEST_PROBE = 10  # sizes, for the shorter ones: under heavy noise a bowl is that wide
 _BEND = 30  # times a length squared, in sizes: how far the floor may stray from a straight probe
 _FIRST_RISE = 30  # deviations that the model expects of the first step, so that one is enough at a minimum
@@ -48,8 +48,8 @@ def follow_valley(state: SearchState, guide: FactoredBFGS, shape: Shape) -> Floo
     `guide` is the model as the Hessian or the fit left it, and `shape` is what they showed.
     """
     origin, model, estimator = state.iterate, state.model, state.noise_estimator
-    least = NEGLIGIBLE * min(state.decrease, 1)
-    hidden = (estimator.random or estimator.rounded) and state.noise > least
+    least = state.negligible
+    hidden = estimator.inexact and state.noise > least
     noise, measured = max(state.noise, least), shape == "definite"
     if measured and not hidden:
         return "rises"
@@ -94,7 +94,7 @@ def follow_valley(state: SearchState, guide: FactoredBFGS, shape: Shape) -> Floo
 
 def _is_parabola(state: SearchState, step: Array) -> bool:
     """Whether the cost rises both ways as a square, and not as the fourth power that a bend gives."""
-    rises = state.objective.values(state.x + np.outer([1, -1, _FURTHER, -_FURTHER], step)) - state.cost
+    rises = state.objective.values(state.x + _PARABOLA * step) - state.cost
     return bool(rises.min() > state.margin and rises[2:].sum() < _SLACK * _FURTHER**2 * rises[:2].sum())
 
 
