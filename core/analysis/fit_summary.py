@@ -134,7 +134,7 @@ def summarise(
     """
     fit, variables = experiment.problem.fit, experiment.variables
     assert fit
-    shift, held = centred(fit, variables), np.minimum(*variables.room(x)) == 0
+    shift, held = centred(fit, variables), variables.on_bound(x)
     inner, rows = shift.inward(x), len(fit.observed)
     residuals = shift.fit.residuals(inner)
     inner_normals = None if normals is None else normals @ shift.outward_matrix
@@ -169,7 +169,7 @@ def summarise_residuals(
     normals: Array | None = None,
 ) -> FitSummary:
     """The same for residuals from code, whose data are not known. The Jacobian is that at a minimum."""
-    held, squares = np.minimum(*experiment.variables.room(x)) == 0, float(residuals @ residuals)
+    held, squares = experiment.variables.on_bound(x), float(residuals @ residuals)
     local = (
         Linearisation(jacobian, residuals) if jacobian is not None and np.isfinite(jacobian).all() else None
     )

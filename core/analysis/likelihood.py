@@ -42,7 +42,7 @@ def likelihood_errors(result: Result, kind: str) -> LikelihoodErrors:
     from core.analysis.information import Information, observed_information  # most runs do without
 
     given, rise = result.experiment, RISES[kind]
-    held, scale = np.minimum(*given.variables.room(result.x)) == 0, LogScale.of(given)
+    held, scale = given.variables.on_bound(result.x), LogScale.of(given)
     experiment, x = standard_form(given), scale.coordinates(result.x)
     budget = given.budget and max(given.budget - result.evaluations - result.extra_evaluations, 0)
     x, free, variables = experiment.variables.clip(x), np.flatnonzero(~held), experiment.variables

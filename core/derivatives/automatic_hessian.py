@@ -28,7 +28,7 @@ from core.derivatives.second_differences import (
     widest_step,
 )
 from core.derivatives.section import BOTH, LEFT, RIGHT, Section, Sides
-from core.derivatives.shared_axis import Entry, measure_axes
+from core.derivatives.shared_axis import MeasuredSlope, measure_axes
 from core.evaluation.evaluator import Evaluator
 from core.model.arrays import Array
 from core.model.errors import OutOfBudget
@@ -50,7 +50,7 @@ class _Curvature(NamedTuple):
 
 
 class _Axis(NamedTuple):
-    entry: Entry
+    entry: MeasuredSlope
     curvature: _Curvature
     sides: Sides = BOTH
     top: float = 0.0  # the largest step at which f is close to a polynomial; 0 if none was found
@@ -100,7 +100,7 @@ def _along(section: Section, rises: dict[Move, float], sides: Sides, step: float
     return Weighted([(near, near), (far, far)], [2 / near / (near - far), 2 / far / (far - near)])
 
 
-def _axis_ladder(entry: Entry, sides: Sides, rises: dict[Move, float], top: float) -> Ladder:
+def _axis_ladder(entry: MeasuredSlope, sides: Sides, rises: dict[Move, float], top: float) -> Ladder:
     """With a row for each step up to `top` whose calls have been made."""
     section = entry.section
     stencil = partial(_along, section, rises, sides)
@@ -110,7 +110,7 @@ def _axis_ladder(entry: Entry, sides: Sides, rises: dict[Move, float], top: floa
     return ladder
 
 
-def _open_sides(entry: Entry) -> tuple[Sides, float] | None:
+def _open_sides(entry: MeasuredSlope) -> tuple[Sides, float] | None:
     """The sides that gave the slope, and the largest step that they used."""
     found = []
     for sides in (BOTH, (LEFT,), (RIGHT,)):
@@ -129,7 +129,7 @@ def _highest(section: Section, sides: Sides) -> float:
     return min(REACH * section.scale, section.edge(sides) / SPACING, room)
 
 
-def _enough(entry: Entry, step: float) -> Callable[[float], float]:
+def _enough(entry: MeasuredSlope, step: float) -> Callable[[float], float]:
     """For a curvature, the error that needs no more calls."""
     length = max(abs(entry.section.x), step)
 
@@ -141,7 +141,7 @@ def _enough(entry: Entry, step: float) -> Callable[[float], float]:
     return error
 
 
-def _diagonal(entry: Entry) -> _Moving[_Axis]:
+def _diagonal(entry: MeasuredSlope) -> _Moving[_Axis]:
     section, slope = entry.section, entry.slope
     if not any(section.room.values()):
         return _Axis(entry, _FIXED)
@@ -164,7 +164,7 @@ def _diagonal(entry: Entry) -> _Moving[_Axis]:
     return _Axis(entry, curvature, sides, top)
 
 
-def _jump(entry: Entry, rises: dict[Move, float], top: float) -> _Moving[_Curvature | None]:
+def _jump(entry: MeasuredSlope, rises: dict[Move, float], top: float) -> _Moving[_Curvature | None]:
     """A curvature that differs on the two sides, as that of max(x, 0)² does. A central one hides this."""
     steps = [top / SPACING**row for row in range(_FIRST_ROWS)]
     yield from _axis_ladder(entry, BOTH, rises, 0.0).call(steps)  # as a rule these calls have been made

@@ -64,6 +64,18 @@ class LineSample:
         self.is_varied = self.is_usable and self.distinct >= _LEAST_DISTINCT
 
 
+def least_jump(values: Array) -> Array:
+    """Between distinct values, down each column: the unit of rounding on stairs. Infinite if none differ."""
+    jumps = np.diff(np.sort(values, axis=0), axis=0)
+    return np.asarray(np.where(jumps > 0, jumps, np.inf).min(axis=0, initial=np.inf))
+
+
+def pooled(one: Array | float, other: Array | float, weights: tuple[float, float] = (1, 1)) -> Array:
+    """The standard deviation from two measurements of it, with these degrees of freedom."""
+    first, second = map(math.sqrt, weights)
+    return np.asarray(np.hypot(first * one, second * other) / math.sqrt(sum(weights)))
+
+
 def noise_level(offsets: Array, values: Array) -> float:
     """The standard deviation of what a parabola in `offsets` cannot explain, or else of rounding."""
     heights = values - values[0]

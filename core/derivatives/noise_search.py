@@ -14,9 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from core.derivatives.constants import REACH, SMALL, SURE_DIGITS
-from core.derivatives.noise import FEW_POINTS, LEAST_POINTS, ROUNDING, LineSample, noise_level
+from core.derivatives.noise import FEW_POINTS, LEAST_POINTS, ROUNDING, LineSample, least_jump, noise_level
 from core.derivatives.section import BOTH, LEFT, RIGHT, Probing, Section
 from core.model.arrays import EPSILON
+from core.model.notation import written_digits
 
 _FIRST_STEP = 1.13e-10  # of |x|: a cubic term is far below rounding, yet 5 digits of the step survive in x
 _TINY_X = 1e-4  # a smaller |x| may be the scale of f, or just a number near 0
@@ -84,11 +85,11 @@ def noise_beside(section: Section, anchor: float, width: float) -> Probing[float
         found = yield from section.probe((anchor + side * sample.length * fractions**OFF_GRID).tolist())
         sample.add(np.array(found), section.values(found))
         if 2 < sample.distinct < len(sample.values):  # a longer line may hide these stairs
-            unit = np.diff(np.unique(sample.values)).min()
+            unit = float(least_jump(sample.values))
     if not sample.is_usable:
         return max(float(np.ptp(sample.values)), rounding(section).level)
     # Repeated values show a staircase, whose smallest jump is the unit of rounding.
-    unit = np.diff(np.unique(sample.values)).min() if 1 < sample.distinct < len(sample.values) else unit
+    unit = float(least_jump(sample.values)) if 1 < sample.distinct < len(sample.values) else unit
     return max(_LINE_SAFETY * noise_level(sample.offsets, sample.values), ROUNDING * float(unit))
 
 
@@ -266,7 +267,7 @@ def last_figure(section: Section, offsets: Sequence[float]) -> float:
 
 @lru_cache(maxsize=256)
 def _figures(value: float) -> int:
-    return len(Decimal(repr(value)).normalize().as_tuple().digits)
+    return written_digits(value)[0] if math.isfinite(value) else 0
 
 
 def _last_place(value: float) -> float:

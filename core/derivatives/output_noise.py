@@ -6,16 +6,24 @@ whole Hessian. Each output is measured on the shortest line along which it moves
 
 import math
 from contextlib import suppress
-from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
 
 from core.derivatives.lockstep import at_moves
-from core.derivatives.noise import FRACTIONS, LEAST_POINTS, MANY_POINTS, ROUNDING, noise_level
+from core.derivatives.noise import (
+    FRACTIONS,
+    LEAST_POINTS,
+    MANY_POINTS,
+    ROUNDING,
+    least_jump,
+    noise_level,
+    pooled,
+)
 from core.derivatives.noise_search import DROP, OFF_GRID, LocalNoise
 from core.model.arrays import EPSILON, Array, Cost
 from core.model.errors import OutOfBudget
+from core.model.notation import written_digits
 from core.model.variables import Variables
 
 # Lengths are relative to each variable's size, and not round, so that no period of f divides two of them.
@@ -48,7 +56,7 @@ class PrintedNoise(LocalNoise):
         return max(self.level, self.relative * decade)
 
 
-class OutputNoise(NamedTuple):
+class NoiseOfOutputs(NamedTuple):
     each: list[LocalNoise | None]  # None for an output that the lines do not explain
     first_steps: Array  # for each variable: about its share of the shortest line along which an output moved
 
@@ -114,14 +122,14 @@ class _Diagonal:
     def printed(self, output: int) -> PrintedNoise | None:
         """The rounding that the digits of an output's values show."""
         values = {float(found[output]) for found in (self.at_x, *self.seen.values())}
-        parts = [Decimal(repr(value)).normalize().as_tuple() for value in values if 0 < abs(value) < math.inf]
-        if len(parts) < _MOVING or (digits := max(len(part.digits) for part in parts)) > _PRINTED_DIGITS:
+        parts = [written_digits(value) for value in values if 0 < abs(value) < math.inf]
+        if len(parts) < _MOVING or (digits := max(count for count, _ in parts)) > _PRINTED_DIGITS:
             return None
-        unit = 10.0 ** min(int(part.exponent) for part in parts)
+        unit = min(last for _, last in parts)
         return PrintedNoise(max(ROUNDING * unit, math.ulp(0.0)), ROUNDING * 10.0 ** (1 - digits))
 
 
-def output_noise(outputs: Cost, x: Array, at_x: Array, variables: Variables) -> OutputNoise:
+def output_noise(outputs: Cost, x: Array, at_x: Array, variables: Variables) -> NoiseOfOutputs:
     """`outputs` gives shape (m, count) for points of shape (n, count)."""
     size = sizes(x)
     each: list[LocalNoise | None] = [None] * len(at_x)
@@ -144,7 +152,7 @@ def output_noise(outputs: Cost, x: Array, at_x: Array, variables: Variables) -> 
                 for k in waiting:
                     each[k] = diagonal.printed(k)
                 waiting = [k for k in waiting if not each[k]]
-    return OutputNoise(each, size * (first_step if first_step < math.inf else FINEST_LINE))
+    return NoiseOfOutputs(each, size * (first_step if first_step < math.inf else FINEST_LINE))
 
 
 def _on_line(
@@ -156,7 +164,7 @@ def _on_line(
     if printed and scatter < 2 * printed.at(abs(levels).max()):
         return printed
     # Repeated values show a staircase, whose smallest jump is the unit of rounding.
-    unit = float(np.diff(levels).min()) if len(levels) < len(values) else 0.0
+    unit = float(least_jump(levels)) if len(levels) < len(values) else 0.0
     level = max(_SAFETY * scatter, ROUNDING * unit)
     steepness = float(np.ptp(values)) / length
     if length > FINEST_LINE:  # random noise would have shown on the shorter lines
@@ -182,7 +190,7 @@ def _if_it_stays(diagonal: _Diagonal, output: int, level: float) -> float:
     if len(set(values)) < len(values):  # it is on stairs
         return level
     inner = _SAFETY * noise_level(offsets, values)
-    return math.hypot(level, inner) / math.sqrt(2) if inner > level / DROP else 0.0
+    return float(pooled(level, inner)) if inner > level / DROP else 0.0
 
 
 def _with_growth(

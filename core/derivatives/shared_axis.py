@@ -77,13 +77,13 @@ class OutputSection(Section):
         return found
 
 
-class Entry(NamedTuple):
+class MeasuredSlope(NamedTuple):
     slope: PartialDerivative
     section: Section
     noise: LocalNoise
 
 
-def measure_axes(evaluator: Evaluator, outputs: Cost, x: Array) -> tuple[Array, list[list[Entry]]]:
+def measure_axes(evaluator: Evaluator, outputs: Cost, x: Array) -> tuple[Array, list[list[MeasuredSlope]]]:
     """The outputs at x, and for each variable an entry for each output."""
     at_x, variables = outputs(x[:, None])[:, 0], evaluator.variables
     if not np.isfinite(at_x).all():
@@ -108,8 +108,8 @@ def measure_axes(evaluator: Evaluator, outputs: Cost, x: Array) -> tuple[Array, 
 
 
 def _checked(
-    axis: SharedAxis, entries: list[Entry], louder: dict[int, PartialDerivative]
-) -> SharedProbing[list[Entry]]:
+    axis: SharedAxis, entries: list[MeasuredSlope], louder: dict[int, PartialDerivative]
+) -> SharedProbing[list[MeasuredSlope]]:
     """Stairs that one variable found in an output may have misled another, which stayed on one of them."""
     for k, loudest in louder.items():
         if entries[k].slope.noise < loudest.noise / CLEAR:
@@ -121,8 +121,8 @@ def _checked(
 
 def _entries(
     axis: SharedAxis, noises: list[LocalNoise | None], first_step: float
-) -> SharedProbing[list[Entry]]:
-    entries: dict[int, Entry] = {}
+) -> SharedProbing[list[MeasuredSlope]]:
+    entries: dict[int, MeasuredSlope] = {}
     known = {k: each for k, each in enumerate(noises) if each}
     if known:
         # At 0 nothing hints at the scale of f, so the finest step guards against a small one.
@@ -158,7 +158,9 @@ def _clearest_rise(axis: SharedAxis, output: int, noise: LocalNoise) -> float:
     return max(filter(math.isfinite, rises), default=0.0) / noise.at(at_x)
 
 
-def _entry(axis: SharedAxis, output: int, noise: LocalNoise | None, power: float) -> SharedProbing[Entry]:
+def _entry(
+    axis: SharedAxis, output: int, noise: LocalNoise | None, power: float
+) -> SharedProbing[MeasuredSlope]:
     if noise:
         if power == _LATER_POWER and (flat := (yield from _if_flat(axis, output, noise))):
             return flat
@@ -171,13 +173,13 @@ def _entry(axis: SharedAxis, output: int, noise: LocalNoise | None, power: float
         # Digits show all the rounding there is, so further stairs are a misreading of other outputs' steps.
         is_sound = slope.error < math.inf and not (is_louder and isinstance(noise, PrintedNoise))
         if is_sound or axis.is_exhausted:
-            return Entry(slope, section, noise._replace(level=max(noise.level, slope.noise)))
+            return MeasuredSlope(slope, section, noise._replace(level=max(noise.level, slope.noise)))
     # Along this variable the output has a noise or a scale of its own, so it is measured as if alone.
     section = OutputSection(axis, output)
     slope = yield from axis.answer(partial_derivative(section), output)
     # If it never moved, its last digit is all that bounds its rounding, and the error bar allows for that.
     unit = 0.0 if any(section.rises.values()) else slope.error * (max(section.rises) - min(section.rises))
-    return Entry(slope, section, LocalNoise(max(slope.noise, ROUNDING * unit)))
+    return MeasuredSlope(slope, section, LocalNoise(max(slope.noise, ROUNDING * unit)))
 
 
 def _relative_noise(section: Section, noise: LocalNoise) -> float:
@@ -190,7 +192,7 @@ def _relative_noise(section: Section, noise: LocalNoise) -> float:
     return level / abs(section.rises[step]) * min(abs(step) / size, 1.0)
 
 
-def _if_flat(axis: SharedAxis, output: int, noise: LocalNoise) -> SharedProbing[Entry | None]:
+def _if_flat(axis: SharedAxis, output: int, noise: LocalNoise) -> SharedProbing[MeasuredSlope | None]:
     """The slope of an output that does not clearly move, even over a wide step."""
     if _clearest_rise(axis, output, noise) > CLEAR:
         return None
@@ -208,4 +210,4 @@ def _if_flat(axis: SharedAxis, output: int, noise: LocalNoise) -> SharedProbing[
     error = (row.signal + COVERAGE * math.sqrt(2) * row.noise) / row.step
     level = noise.at(section.cost)
     slope = PartialDerivative(row.slope, error, row.step, row.step, level, row.slope, row.slope, "ok")
-    return Entry(slope, section, noise)
+    return MeasuredSlope(slope, section, noise)

@@ -5,7 +5,6 @@ not come back at once may still be noise, which further repeats then measure.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from decimal import Decimal
 from fractions import Fraction
 from itertools import cycle, islice
 from math import comb
@@ -15,6 +14,7 @@ import numpy as np
 
 from core.model.arrays import Array, Rows
 from core.model.errors import OutOfBudget
+from core.model.notation import written_digits
 
 if TYPE_CHECKING:
     from core.evaluation.journal import Entry
@@ -199,15 +199,9 @@ def _deviation(outputs: list[Array]) -> Array:
     return deviation
 
 
-def _digits(value: float) -> tuple[int, float]:
-    """How many significant digits it is written with, and the unit of the last."""
-    _, digits, exponent = Decimal(repr(value)).normalize().as_tuple()
-    return len(digits), 10.0 ** int(exponent)
-
-
 def _flickers(a: float, b: float) -> bool:
     """Whether they differ only in the last digit of many, or by the rounding of single precision."""
-    counts, units = zip(_digits(a), _digits(b), strict=True)
+    counts, units = zip(written_digits(a), written_digits(b), strict=True)
     if min(counts) < FINE_DIGITS:
         return False
     with np.errstate(over="ignore"):
@@ -219,7 +213,7 @@ def _flickers(a: float, b: float) -> bool:
 def _coarse(a: float, b: float) -> bool:
     """Whether they may be draws from a few possible values."""
     fraction = float(Fraction(b).limit_denominator(COARSE_DENOMINATOR))
-    unit = min(_digits(a)[1], _digits(b)[1])
+    unit = min(written_digits(a)[1], written_digits(b)[1])
     return abs(fraction - b) <= ROUNDING * abs(b) or abs(a - b) <= COARSE_UNITS * unit
 
 

@@ -108,7 +108,7 @@ def _is_smooth(
     """Whether f has values and a slope all round x, and the slope varies less over a shorter distance."""
     size = np.maximum(abs(x), variables.scale)[:, None, None]
     # From a corner, random directions may all lie on one side of a kink. So some hug each bound in turn.
-    at_bounds = np.flatnonzero(np.minimum(*variables.room(x)) == 0)[:_MOST_KINKED]
+    at_bounds = np.flatnonzero(variables.on_bound(x))[:_MOST_KINKED]
     directions = rng.uniform(-1, 1, (len(x), 1, _SAMPLES + len(at_bounds)))
     directions[at_bounds, 0, np.arange(len(at_bounds))] *= _HUGGING
     shifts = size * _NEAR_AND_FAR[:, None] * directions

@@ -40,6 +40,14 @@ def sum_of_squares(terms: Array, axis: int = 0) -> Array:
     return np.asarray(np.vecdot(rows.conj(), rows))  # vecdot would conjugate a complex step
 
 
+def singular_directions(matrix: Array) -> tuple[Array, Array]:
+    """A singular value and a direction, as a row, for each column, however few rows there are."""
+    rows, columns = matrix.shape
+    padded = np.vstack([matrix, np.zeros((max(columns - rows, 0), columns))])
+    _, singular, directions = np.linalg.svd(padded, full_matrices=False)
+    return singular, directions
+
+
 def continued_abs(x: Array) -> Array:
     """|x|, in a form that keeps the slope that a complex step carries."""
     return x * np.sign(x.real)

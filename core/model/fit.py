@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from core.model.arrays import Array, Mask, Rows
+from core.model.arrays import Array, Mask, Rows, singular_directions
 from core.model.loss import Loss
 from core.model.structure import ModelValues, Structure, ValuesAndSlopes
 
@@ -32,9 +32,9 @@ class Linearisation:
 
     def _singular(self) -> tuple[Array, Array, Array, Mask]:
         """The columns' lengths; then, with those made 1, the singular values, directions, and which count."""
-        lengths, (rows, n) = np.where(self.lengths > 0, self.lengths, 1.0), self.jacobian.shape
-        padded = np.vstack([self.jacobian / lengths, np.zeros((max(n - rows, 0), n))])
-        _, singular, directions = np.linalg.svd(padded, full_matrices=False)
+        lengths = self.lengths
+        lengths = np.where(lengths > 0, lengths, 1.0)
+        singular, directions = singular_directions(self.jacobian / lengths)
         return lengths, singular, directions, singular > _RANK_TOLERANCE * singular.max(initial=0)
 
     def spread(self) -> tuple[Array, int]:

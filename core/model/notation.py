@@ -3,12 +3,19 @@
 import math
 import re
 from collections.abc import Collection, Iterable, Sequence
+from decimal import Decimal
 from itertools import islice
 
 RAISED = str.maketrans("0123456789−-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁻")
 DELTA_RUNGS = (1, 2, 5)
 DELTA_FROM_AUTO = 1e-8  # where a key takes over from auto: about √ε, which suits a forward difference
 ALPHA_RUNGS = (1, 1.5, 2, 3, 5, 7)
+
+
+def written_digits(value: float) -> tuple[int, float]:
+    """How many significant digits a finite value is written with, and the unit of the last."""
+    _, digits, exponent = Decimal(repr(value)).normalize().as_tuple()
+    return len(digits), 10.0 ** int(exponent)
 
 
 def number(value: float, digits: int = 3) -> str:

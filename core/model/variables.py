@@ -53,6 +53,10 @@ class Variables:
         lower, upper = self.limits(points)
         return upper - points, points - lower
 
+    def on_bound(self, points: Array) -> Mask:
+        lower, upper = self.limits(points)
+        return (points <= lower) | (points >= upper)
+
     def active(self, points: Array, slopes: Array) -> Mask:
         """The coordinates that are on a bound which blocks the way down."""
         lower, upper = self.limits(points)

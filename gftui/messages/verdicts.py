@@ -217,7 +217,7 @@ def _which_minimum(result: Result) -> str:
     if verdict.reason is Reason.HIGHER_MINIMUM:
         where = "a local minimum" if len(set(map(number, result.end_costs))) == 1 else "in local minima"
         return f"{where}: the lowest is {_f(result, experiment.known_minimum or 0.0)}. {_ELSEWHERE}"
-    held = tuple(np.flatnonzero(np.minimum(*experiment.variables.room(result.x)) == 0).tolist())
+    held = tuple(np.flatnonzero(experiment.variables.on_bound(result.x)).tolist())
     what = {
         Reason.KNOWN_MINIMUM: "the minimum",
         Reason.GIVEN_MINIMUM: "the minimum that was given",

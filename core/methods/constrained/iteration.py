@@ -148,7 +148,7 @@ class Sqp:
     def _moderate_multipliers(self) -> Array:
         """A step's own grow with the model's curvature, and far from feasibility would feed it in turn."""
         state = self.state
-        active, inside = state.multipliers != 0, np.minimum(*state.variables.room(state.point.x)) > 0
+        active, inside = state.multipliers != 0, ~state.variables.on_bound(state.point.x)
         normals = (state.jacobian[state.slacks] * state.size / state.norms[:, None])[active][:, inside]
         fitted = np.zeros(len(active))
         fitted[active] = np.linalg.lstsq(normals.T, (state.jacobian[0] * state.size)[inside], _DEPENDENT)[0]

@@ -4,7 +4,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from core.derivatives.noise import FEW_POINTS, FRACTIONS, LEAST_POINTS, ROUNDING, noise_level
+from core.derivatives.noise import (
+    FEW_POINTS,
+    FRACTIONS,
+    LEAST_POINTS,
+    ROUNDING,
+    least_jump,
+    noise_level,
+    pooled,
+)
 from core.derivatives.printed_digits import PrintedDigits
 from core.methods.constrained.functions import Functions, Point
 from core.methods.quasi_newton.state import random_line
@@ -85,7 +93,7 @@ class OutputNoiseEstimator:
             found, outputs = np.fmin(found, self._on_lines(point, -line)[0]), point.outputs
         found = np.maximum(np.where(np.isnan(found), before, found), self._least)
         alike = (found < _AGREEMENT * before) & (before < _AGREEMENT * found)
-        self._deviations, self._measured = np.where(alike, np.hypot(found, before) / 2**0.5, found), True
+        self._deviations, self._measured = np.where(alike, pooled(found, before), found), True
         return Point(point.x, outputs, self._functions.values(point.x[None], outputs[None])[0])
 
     @property
@@ -156,9 +164,8 @@ class OutputNoiseEstimator:
             return np.full(values.shape[1], np.nan)
         levels = np.array([noise_level(offsets, output) for output in values.T])
         # An output that repeats itself is rounded, and its least step shows to what.
-        steps = np.diff(np.sort(values, axis=0), axis=0)
-        least = np.where(steps > 0, steps, np.inf).min(axis=0)
-        rounded = (steps == 0).any(axis=0) & np.isfinite(least)
+        least = least_jump(values)
+        rounded = (_distinct(values) < len(values)) & np.isfinite(least)
         return np.where(rounded, np.maximum(levels, ROUNDING * least), levels)
 
 

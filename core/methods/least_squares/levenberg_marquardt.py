@@ -126,7 +126,7 @@ class LevenbergMarquardt:
         visible = max(_VISIBLE * point.rss, _VISIBLE_ROUNDINGS * point.rounding)
         nonlinear = np.flatnonzero(~self.linear).tolist()
         flat = [index for index in nonlinear if not self.rises(point, index, local.lengths[index], visible)]
-        free = np.flatnonzero(np.minimum(*self.variables.room(point.x)) > 0)
+        free = np.flatnonzero(~self.variables.on_bound(point.x))
         spread, _ = Linearisation(local.jacobian[:, free], local.residual).spread()
         return replace(
             evidence,

@@ -11,6 +11,7 @@ from core.derivatives.noise import (
     LINE_GROWTH,
     MANY_POINTS,
     LineSample,
+    least_jump,
     noise_level,
 )
 from core.methods.quasi_newton.objective import Objective
@@ -194,7 +195,7 @@ class NoiseEstimator:
 
     def _within_steps(self, values: Array, cost: float, noise: float) -> float:
         """Rounding errs by less than its step. Far more comes from a penalty that a long line has met."""
-        self._least_step = float(np.diff(np.unique(values)).min(initial=self._least_step))
+        self._least_step = min(float(least_jump(values)), self._least_step)
         is_relative = noise < _COARSEST * abs(cost)  # to significant digits, the step grows with the cost
         return self._least_step if noise > _SURPRISE * self._least_step and not is_relative else noise
 

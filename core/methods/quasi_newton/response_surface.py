@@ -106,7 +106,7 @@ class ResponseSurface:
     def model(self) -> FactoredBFGS:
         """The region's axes, each at a curvature of 1. A variable on a bound has an axis of its own."""
         model = FactoredBFGS(self.axes / math.sqrt(2 * self.rise))
-        if (held := np.minimum(*self.state.variables.room(self.state.x)) == 0).any():
+        if (held := self.state.variables.on_bound(self.state.x)).any():
             model.isolate(held)
         return model
 

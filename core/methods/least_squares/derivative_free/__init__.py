@@ -1,9 +1,10 @@
 """Least squares on code: Levenberg–Marquardt on a Jacobian that is learnt from the calls.
 
-`trust_region` descends on the `interpolation` of recent calls. Where it comes to rest, `examination` takes
-a `survey` by central differences, and either finds a way on or gathers the evidence of a minimum. `noise`
-sets the length of every probe. What no smooth model describes, such as a kink or the edge of a failing
-region, is left to the search that `auto` makes on a plain cost. docs/least-squares.md has more.
+`trust_region` descends on the `interpolation` of recent calls, with batches of `differences`. Where it comes
+to rest, `examination` takes a `survey` by central differences, and either finds a way on or gathers the
+evidence of a minimum. `noise` sets the length of every probe. What no smooth model describes, such as a kink
+or the edge of a failing region, is left to the search that `auto` makes on a plain cost.
+docs/least-squares.md has more.
 """
 
 from dataclasses import replace
@@ -11,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from core.methods import quasi_newton
-from core.methods.least_squares.derivative_free.examination import Examination, Outcome
+from core.methods.least_squares.derivative_free.examination import Examination, NextMove
 from core.methods.least_squares.derivative_free.state import FitState
 from core.methods.least_squares.derivative_free.trust_region import TrustRegion
 from core.methods.solver import Task
@@ -51,7 +52,7 @@ def _fit(state: FitState) -> Evidence | None:
         while True:
             descent.run()
             found = examination.run()
-            if found is not Outcome.GO_ON:
+            if found is not NextMove.GO_ON:
                 return found if isinstance(found, Evidence) else None
     except OutOfBudget:
         return state.evidence()

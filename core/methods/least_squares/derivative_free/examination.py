@@ -11,7 +11,8 @@ from enum import Enum, auto
 
 import numpy as np
 
-from core.methods.least_squares.derivative_free.quadratic import Quadratic
+from core.methods.least_squares.derivative_free.constants import CHANCE
+from core.methods.least_squares.derivative_free.quadratic import SurveyModel
 from core.methods.least_squares.derivative_free.rank import truncated, unseen
 from core.methods.least_squares.derivative_free.state import FitState
 from core.methods.least_squares.derivative_free.survey import Survey, Unusable
@@ -30,13 +31,12 @@ _MORE_REPEATS, _MOST_REPEATS = 4, 16
 _MOST_DOUBTS = 2  # surveys at one cost whose model fails, before the residuals are taken not to be smooth
 _MOST_SURVEYS = 12  # at one cost
 _PROGRESS = 1e-4  # the share of the cost by which it must fall for those counts to start again
-_CHANCE = 3  # standard deviations
 _STRIDES = 4.0 ** np.arange(6)  # in probes: along a direction that curves down, or is level
 _ACROSS = np.array([1.0, 10.0, 100.0])  # in extents: where to look for the end of a plateau
 _BACK = np.array([0.5, 0.9, 0.99, 0.999])  # and shares of the way back to the start, and to 0
 
 
-class Outcome(Enum):
+class NextMove(Enum):
     GO_ON = auto()  # descend again
     AGAIN = auto()  # with other probes
     NOT_SMOOTH = auto()
@@ -62,9 +62,9 @@ class Examination:
     def tolerance(self) -> float:
         return max(_SETTLED * self.state.cost, self.state.cost_noise, self.state.tolerance)
 
-    def run(self) -> Evidence | Outcome:
+    def run(self) -> Evidence | NextMove:
         state = self.state
-        if state.cost < (1 - _PROGRESS) * self.level - _CHANCE * state.cost_noise:
+        if state.cost < (1 - _PROGRESS) * self.level - CHANCE * state.cost_noise:
             self.level = state.cost
             self._begin()
         state.rescale()
@@ -73,11 +73,11 @@ class Examination:
         while self.surveys < _MOST_SURVEYS:
             self.surveys += 1
             found = self._survey()
-            if found is not Outcome.AGAIN:
+            if found is not NextMove.AGAIN:
                 return found
-        return Outcome.NOT_SMOOTH
+        return NextMove.NOT_SMOOTH
 
-    def _survey(self) -> Evidence | Outcome:
+    def _survey(self) -> Evidence | NextMove:
         state, twins = self.state, _TWINS + self.repeats
         if state.random and not state.is_exact and state.centre.repeats < twins:
             state.repeat(twins)
@@ -89,56 +89,56 @@ class Examination:
                 return self._judge(survey)
         return self._retreat() or self._doubt(may_be_rough=False)
 
-    def _judge(self, survey: Survey) -> Evidence | Outcome:
+    def _judge(self, survey: Survey) -> Evidence | NextMove:
         state = self.state
         state.jacobian = survey.jacobian
         state.settle()
         state.remember(survey.calls)
         free = ~self._held(survey)
         if state.has_vanished:
-            return self._conclude(survey, free, Quadratic(survey, free, level=True))
+            return self._conclude(survey, free, SurveyModel(survey, free, level=True))
         # The mixed terms cost many calls, so a clear way down is taken without them.
-        model = Quadratic(survey, free)
-        if model.promised > _CHANCE * self.tolerance and self._moves(model.step[None]):
-            return Outcome.GO_ON
+        model = SurveyModel(survey, free)
+        if model.promised > CHANCE * self.tolerance and self._moves(model.step[None]):
+            return NextMove.GO_ON
         if not (self.has_sought_jitter or state.is_noisy) and (faint := survey.faint_probe) is not None:
             self.has_sought_jitter = True
             if state.find_jitter(faint):
-                return Outcome.AGAIN
+                return NextMove.AGAIN
         if model.flat.involved.any() and not (model.curves_down or self.doubts):
             self.was_flat = True
             is_sure = not state.is_noisy or (self._probe_length() >= _LONGEST_PROBE and not survey.is_coarse)
             if is_sure and self._leaves_plateau(model.flat.idle):
-                return Outcome.GO_ON
+                return NextMove.GO_ON
             if self._looks_harder(survey, model):
-                return Outcome.AGAIN
+                return NextMove.AGAIN
         predicts = survey.complete(free)
-        model = Quadratic(survey, free)
+        model = SurveyModel(survey, free)
         # Probes that were lengthened on level ground need not fit a quadratic, and will support no claim.
         level = model.flat.involved.any() and self.was_flat and (predicts or survey.lengths.max() > _FAR)
         if not (predicts or level):
             return self._doubt()
         if len(ways := model.ways_down) and self._moves(np.vstack([_STRIDES[:, None] * way for way in ways])):
-            return Outcome.GO_ON
+            return NextMove.GO_ON
         if model.promised > self.tolerance and self._moves(model.step * [[1], [1 / 4]]):
-            return Outcome.GO_ON
-        promising = model.promised > _CHANCE * self.tolerance  # a smaller gain may not show in one call
+            return NextMove.GO_ON
+        promising = model.promised > CHANCE * self.tolerance  # a smaller gain may not show in one call
         if not level and (promising or model.curves_down or survey.has_kink(free)):
             return self._doubt()
         if state.random and model.promised > _WORTH * state.cost_noise and not self.has_centred:
             self._centre(model.step)
             self.has_centred = True
             if level:
-                return Outcome.AGAIN
+                return NextMove.AGAIN
         return self._conclude(survey, free, model)
 
-    def _retreat(self) -> Outcome | None:
+    def _retreat(self) -> NextMove | None:
         """To the length that probes had before they were lengthened, if they were."""
         if self.shorter is None:
             return None
         self.longest = self.limit = self.shorter
         self.shorter = None
-        return Outcome.AGAIN
+        return NextMove.AGAIN
 
     def _held(self, survey: Survey) -> Mask:
         """The directions that lead clearly uphill, from a bound that is too near to gain by reaching."""
@@ -152,7 +152,7 @@ class Examination:
         best = min(
             state.calls(state.x + steps, self.repeats if len(steps) <= 2 else 1), key=lambda call: call.cost
         )
-        needed = max(self.tolerance / _CHANCE, _CHANCE * state.cost_noise * (len(steps) > 2))
+        needed = max(self.tolerance / CHANCE, CHANCE * state.cost_noise * (len(steps) > 2))
         if lower := state.fall_to(best) > needed:
             state.remember([best])
             state.move(best)
@@ -162,20 +162,20 @@ class Examination:
         """Take a step whose gain the survey has seen, although no one call could."""
         state = self.state
         trial = state.call(state.x + step)
-        if state.fall_to(trial) > -_CHANCE * state.cost_noise:
+        if state.fall_to(trial) > -CHANCE * state.cost_noise:
             state.move(trial)
 
-    def _doubt(self, may_be_rough: bool = True) -> Outcome:
+    def _doubt(self, may_be_rough: bool = True) -> NextMove:
         """The model has failed: for noise that was not known, for probes that were too long, or at a kink."""
         self.has_misfit |= may_be_rough
         if may_be_rough and not (self.doubts or self.state.random) and self.state.find_roughness():
-            return Outcome.GO_ON
+            return NextMove.GO_ON
         self.doubts += 1
         self.longest = self._probe_length() / _SHORTENING
         self.repeats = min(self.repeats * _MORE_REPEATS, _MOST_REPEATS) if self.state.random else 1
-        return Outcome.AGAIN if self.doubts <= _MOST_DOUBTS else Outcome.NOT_SMOOTH
+        return NextMove.AGAIN if self.doubts <= _MOST_DOUBTS else NextMove.NOT_SMOOTH
 
-    def _conclude(self, survey: Survey, free: Mask, model: Quadratic) -> Evidence | Outcome:
+    def _conclude(self, survey: Survey, free: Mask, model: SurveyModel) -> Evidence | NextMove:
         state, flat = self.state, model.flat
         # Fewer equations than variables have many solutions, and any one of them will do.
         solved = state.has_vanished and state.m <= state.n
@@ -189,13 +189,13 @@ class Examination:
             # Shortened probes may show nothing, and nor do central differences at a cusp.
             is_steep = not state.has_vanished and min(call.cost for call in survey.calls) > 2 * state.cost
             if (self.has_misfit and not self.was_flat) or (is_steep and flat.idle.any()):
-                return Outcome.NOT_SMOOTH
+                return NextMove.NOT_SMOOTH
             if not self.doubts and self._looks_harder(survey, model):
-                return Outcome.AGAIN
+                return NextMove.AGAIN
             if survey.is_coarse and state.random:  # for want of calls to average, or of room to probe
-                return Outcome.NOT_SMOOTH if self.doubts else state.evidence()
+                return NextMove.NOT_SMOOTH if self.doubts else state.evidence()
             if not state.has_vanished and self._leaves_plateau(flat.idle):
-                return Outcome.GO_ON
+                return NextMove.GO_ON
         null = unseen(survey.differences[:, free], survey.errors[free], survey.basis[:, free])
         indices, involved = np.flatnonzero(state.free), flat.involved
         if null.directions.shape[1] >= flat.directions.shape[1] and (involved & null.involved).any():
@@ -208,7 +208,7 @@ class Examination:
             undetermined=() if solved else tuple(indices[involved].tolist()),
         )
 
-    def _looks_harder(self, survey: Survey, model: Quadratic) -> bool:
+    def _looks_harder(self, survey: Survey, model: SurveyModel) -> bool:
         """At a direction that seems level: with longer probes, or else with repeats. False if it cannot."""
         length = self._probe_length()
         limit = min(self.limit, _LONGEST_STRAIGHT_PROBE if survey.is_straight else _LONGEST_PROBE)

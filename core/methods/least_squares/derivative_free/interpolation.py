@@ -11,6 +11,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from core.methods.least_squares.derivative_free.constants import TINY
 from core.model.arrays import Array
 
 _REACH = 2.0  # in the variables' sizes: the distance at which higher orders matter as much as the second
@@ -19,7 +20,6 @@ _VAGUE = 1e-22  # the precision of the prior on slopes, which makes one that no 
 _PRIOR_FREEDOM = 0.3  # the degrees of freedom that the earlier curvature counts for
 _MIXTURES = 32  # of many residuals, which show their curvature to about a tenth
 _MANY = 3 * _MIXTURES  # residuals, from which mixing them saves time
-_TINY = 1e-150
 
 
 class Interpolation:
@@ -35,7 +35,7 @@ class Interpolation:
         higher = products / _REACH**2
         kernel = products * products * (1 + higher * (1 + higher))
         own = kernel.diagonal()
-        variances = np.square(noises / curvature) + _NUGGET * own + _TINY
+        variances = np.square(noises / curvature) + _NUGGET * own + TINY
         inverse = _inverse(kernel, own + variances, offsets)
         self._offsets, self._changes = offsets, residuals - residuals[0]
         # Times the changes, this gives each call's multiplier for each residual, which is too much to form.
@@ -69,7 +69,7 @@ def _inverse(kernel: Array, diagonal: Array, offsets: Array) -> Array:
     system[:count, :count], border[0], border[1:] = kernel, 1.0, offsets.T
     system[:count, count:] = border.T
     # Distances differ by many powers of ten, so each row and column is brought to about 1.
-    scales = np.concatenate((diagonal, np.square(border).dot(1 / diagonal) + _TINY)) ** -0.5
+    scales = np.concatenate((diagonal, np.square(border).dot(1 / diagonal) + TINY)) ** -0.5
     scaling = scales[:, None] * scales
     system *= scaling
     scaled_diagonal = system.reshape(-1)[:: count + n + 2]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from core.derivatives.noise import FRACTIONS
+from core.derivatives.noise import FRACTIONS, pooled
 from core.derivatives.noise_search import OFF_GRID
 from core.model.arrays import Array
 
@@ -34,7 +34,7 @@ class MeasuredNoise:
             self.is_relative = math.log(total / first_total) / span > 1 / 2
         if freedom and self.freedom and self.covers(level):
             earlier, weight = self.deviations * self.growth(level), min(self.freedom, _MEMORY)
-            deviations = np.sqrt((weight * earlier**2 + freedom * deviations**2) / (weight + freedom))
+            deviations = pooled(earlier, deviations, (weight, freedom))
             freedom += weight
         self.deviations, self.total = deviations, float(np.linalg.norm(deviations))
         self.level, self.freedom = level, freedom

@@ -7,7 +7,7 @@ from core.methods.least_squares.derivative_free.survey import Survey
 from core.model.arrays import Array, Mask
 
 
-class Quadratic:
+class SurveyModel:
     """Along its own axes, in units in which a curvature of 1 is the least that shows."""
 
     def __init__(self, survey: Survey, free: Mask, level: bool = False) -> None:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core.model.arrays import Array, Mask
+from core.model.arrays import Array, Mask, singular_directions
 
 
 class Unseen(NamedTuple):
@@ -16,8 +16,7 @@ class Unseen(NamedTuple):
 def unseen(matrix: Array, errors: Array, basis: Array) -> Unseen:
     """`matrix` has a column for each direction in `basis`, and `errors` a bound on each one's norm."""
     count = len(errors)
-    padded = np.vstack([matrix / errors, np.zeros((max(count - len(matrix), 0), count))])
-    _, singular, right = np.linalg.svd(padded, full_matrices=False)
+    singular, right = singular_directions(matrix / errors)
     seen, directions = singular > 1, basis / errors @ right.T
     leakage = np.linalg.norm(directions[:, seen] / singular[seen], axis=1)
     shares = np.nan_to_num(np.linalg.norm(directions[:, ~seen], axis=1) / leakage)

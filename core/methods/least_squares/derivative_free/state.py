@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from core.derivatives.noise import pooled
 from core.derivatives.printed_digits import PrintedDigits
+from core.methods.least_squares.derivative_free.constants import CHANCE, TINY
 from core.methods.least_squares.derivative_free.interpolation import Interpolation
 from core.methods.least_squares.derivative_free.noise import (
     LINE,
@@ -26,22 +28,18 @@ _TWIN = 256 * EPSILON  # relative: a call this near differs only by noise, even 
 _ARITHMETIC = 2 * EPSILON  # the rounding of a residual, relative to its terms
 _LOUD = 2e3  # times that: noise which is more than arithmetic
 _VANISHED = 32  # times that: residuals which are as good as 0
-_MOST_EFFECT = (
-    100  # times the first residuals: a variable that does more, such as a date, is far from its origin
-)
-_MOST_CURVATURE = (
-    30  # times the slope: a model that has more is following the noise, and would shorten its probes
-)
+# Times the first residuals: a variable that does more, such as a date, is far from its origin.
+_MOST_EFFECT = 100
+# Times the slope: a model that has more is following the noise, and would shorten its probes.
+_MOST_CURVATURE = 30
 _LEAST_EFFECT = 0.1  # times the residuals: variables that have saturated do not hold the others to less
-_CHANCE = 3  # standard deviations
 _LINES = (1.3e-3, 1.1e-2, 0.07)  # of the sizes: an adaptive solver's jumps may be this far apart
 _ROUGHEST = 0.01  # of the slope: more than this, on a long line only, is shape too fine for that line
 _NEWS = 3  # times the known noise: a measurement that changes the picture
 _HIGHEST = 1e100  # of costs near 1 at the start: a call that is higher has as good as overflowed
-_TINY = 1e-150
 
 
-class Call(NamedTuple):
+class ResidualCall(NamedTuple):
     x: Array
     outputs: Array
     residual: Array
@@ -64,7 +62,7 @@ class FitState:
         self.free = self.evaluator.variables.lower < self.evaluator.variables.upper
         self.variables, self.n = self.evaluator.variables.subset(self.free), int(self.free.sum())
         spare = min((_CALLS_PER_VARIABLE - 1) * self.n + _MORE_CALLS, _MOST_SPARE_CALLS)
-        self.recent = deque[Call](maxlen=self.n + spare)
+        self.recent = deque[ResidualCall](maxlen=self.n + spare)
         start = task.start[self.free]
         self.centre = self._made(start[None], task.start_outputs[:, None])[0]
         self._estimate(self.centre.residual)
@@ -111,7 +109,7 @@ class FitState:
         """In the function's own units."""
         return cost * self.unit * self.unit
 
-    def calls(self, points: Array, repeats: int = 1) -> list[Call]:
+    def calls(self, points: Array, repeats: int = 1) -> list[ResidualCall]:
         """One batch. Points beyond the bounds are moved onto them."""
         points = self.variables.clip(points.T).T
         if repeats == 1:
@@ -120,27 +118,27 @@ class FitState:
         outputs = outputs.reshape(-1, len(points), repeats)
         return self._made(points, np.nansum(outputs, axis=2) / np.isfinite(outputs).sum(axis=2), repeats)
 
-    def call(self, x: Array, repeats: int = 1) -> Call:
+    def call(self, x: Array, repeats: int = 1) -> ResidualCall:
         return self.calls(x[None], repeats)[0]
 
-    def _made(self, points: Array, outputs: Array, repeats: int = 1) -> list[Call]:
+    def _made(self, points: Array, outputs: Array, repeats: int = 1) -> list[ResidualCall]:
         residuals = self._residuals_of(self.whole(points).T, outputs).T
         costs = np.vecdot(residuals, residuals).tolist()
         return [
-            Call(x, output, residual, cost if cost < _HIGHEST else math.inf, repeats)
+            ResidualCall(x, output, residual, cost if cost < _HIGHEST else math.inf, repeats)
             for x, output, residual, cost in zip(points, outputs.T, residuals, costs, strict=True)
         ]
 
-    def remember(self, calls: list[Call]) -> None:
+    def remember(self, calls: list[ResidualCall]) -> None:
         self.recent.extend(call for call in calls if call.cost < math.inf)
 
-    def fall_to(self, call: Call) -> float:
+    def fall_to(self, call: ResidualCall) -> float:
         """In cost. Noise adds its variance to a sum of squares, and less so where it has been averaged."""
         variance = self.total_noise * self.total_noise * self.random
         own = min(variance / self.centre.repeats, self._model_variance)
         return self.cost - own - (call.cost - variance / call.repeats)
 
-    def move(self, call: Call) -> None:
+    def move(self, call: ResidualCall) -> None:
         self._centre_on(call)
         delta = None
         if self.delta is not None:
@@ -148,7 +146,7 @@ class FitState:
             delta[self.free] = self.delta
         self.task.report(Step(self.whole(call.x), self.given(call.cost), delta))
 
-    def _centre_on(self, call: Call) -> None:
+    def _centre_on(self, call: ResidualCall) -> None:
         if self.recent and not any(other is self.centre for other in reversed(self.recent)):
             self.recent.append(self.centre)
         self.centre = call
@@ -182,7 +180,7 @@ class FitState:
             self._estimate(model.residual, model.variance)
             self.jacobian = model.jacobian / self.size
             most = _MOST_CURVATURE * self.slope if self.is_noisy else math.inf
-            self.curvature = max(min(model.curvature, most), self._rounding, _TINY)
+            self.curvature = max(min(model.curvature, most), self._rounding, TINY)
         return model
 
     def _refresh_noise(self) -> None:
@@ -208,7 +206,7 @@ class FitState:
         moved = self._residuals_of(self.whole(self.x)[:, None].repeat(2, axis=1), outputs)
         return np.asarray(np.maximum(*abs(moved.T - self.centre.residual)))
 
-    def read_digits(self, calls: list[Call]) -> None:
+    def read_digits(self, calls: list[ResidualCall]) -> None:
         if worked := [call.outputs for call in calls if call.cost < math.inf]:
             self.digits.read(np.array([self.centre.outputs, *worked]).T)
         self._refresh_noise()
@@ -229,7 +227,7 @@ class FitState:
     @property
     def has_vanished(self) -> bool:
         """Whether the residuals cannot be told from 0, below which no sum of squares goes."""
-        chance = (self.total_noise * self.total_noise + _CHANCE * self._noise_at_zero) / self.centre.repeats
+        chance = (self.total_noise * self.total_noise + CHANCE * self._noise_at_zero) / self.centre.repeats
         return self.is_exact or self.cost <= max(chance, self.cost_noise)
 
     def repeat(self, count: int) -> None:
@@ -317,7 +315,7 @@ class FitState:
             return False
         if (behind := self._noise_along(-step, least)) is None:  # a lone kink or jump
             return False
-        self.measured.record(np.sqrt((ahead**2 + behind**2) / 2), math.sqrt(self.centre.cost))
+        self.measured.record(pooled(ahead, behind), math.sqrt(self.centre.cost))
         self._refresh_noise()
         return True
 

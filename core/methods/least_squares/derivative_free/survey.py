@@ -10,25 +10,25 @@ from itertools import combinations
 
 import numpy as np
 
-from core.methods.least_squares.derivative_free.state import Call, FitState
-from core.model.arrays import EPSILON, Array, Mask
+from core.methods.least_squares.derivative_free.constants import CHANCE, SHORTEST_PROBE, TINY
+from core.methods.least_squares.derivative_free.state import FitState, ResidualCall
+from core.model.arrays import Array, Mask, singular_directions
 
 _RISE = 1e-6  # of the cost, at a probe
 _RISE_IN_NOISES = 200  # or of the cost's noise
 _CHANGE_IN_NOISES = 100  # and the change in the residuals, over their noise
 _SHORTEST = 1e-8  # of the sizes, where the residuals vanish and so set no length
-_CHANCE = 3  # standard deviations
 _ONE_SIDED = 3.5  # the noise of a one-sided difference of second order, over that of a central one
 _CHECKS, _CHECK_LENGTH = 3, 0.5  # calls that move along all directions at once, and how far along each
 _MISFIT = 0.05  # of the rise: what a smooth cost may leave unexplained there; a kink leaves about 0.3
 _UNSURE = 0.01  # of a curvature: its error, from terms of higher order
+_SLIGHTLY_MIXED = 0.1  # of the least curvature: mixed terms that need no measuring
 _SMOOTH_GROWTH = 3  # of a second difference whose step is doubled: between a kink's 2 and a parabola's 4
-_TINY = 1e-150
 _LEAST_ERROR = 1e-4  # of a first difference, which has a third-order term even where it shows no bend
 _WILD = 10  # a bend, over the size of the residuals and of their slopes
 _RESOLUTION = 3e-3  # of the residuals and their slopes: an effect that may be called none
 _FAINT = 1e-5  # of the largest slope: what an ODE solver with a tight tolerance may make of none
-_RETRIES = 3  # of a probe that fails
+_RETRIES, _NUDGE = 3, 1e-9  # of a probe that fails; the share by which it is shortened, to be a new point
 
 
 class Unusable(Exception):
@@ -40,7 +40,7 @@ class Survey:
         """`longest` limits the probes, in units of the sizes. Each is the mean of `repeats` calls."""
         self.state, self.repeats, self.residual = state, repeats, state.centre.residual
         self.basis, self.one_sided, self.is_cut = self._directions(longest)  # a column for each direction
-        self.calls: list[Call] = []
+        self.calls: list[ResidualCall] = []
         second = np.where(self.one_sided, 2.0, -1.0)  # the first probe of each direction is at 1
         changes = self._changes(np.vstack([np.eye(state.n), np.diag(second)]))
         near, far = changes[: state.n].T, changes[state.n :].T / second
@@ -50,8 +50,8 @@ class Survey:
         self.amplified = np.where(self.one_sided, _ONE_SIDED, 1.0) / math.sqrt(repeats)
         # A bound on the error of each first difference: noise, and a third-order term to suit the others.
         # Over many residuals the norm of the noise varies little, by about that of one of them.
-        typical = np.linalg.norm(state.noise**2) / (state.total_noise + _TINY)
-        self.noises = self.amplified * (state.total_noise + (1 + math.sqrt(state.n)) * typical) + _TINY
+        typical = np.linalg.norm(state.noise**2) / (state.total_noise + TINY)
+        self.noises = self.amplified * (state.total_noise + (1 + math.sqrt(state.n)) * typical) + TINY
         self.bent = np.maximum(np.linalg.norm(self.bends, axis=0) - 2 * self.noises, 0.0)
         self.truncations = self.lengths * self.bent / 2
         self.errors = self.noises + self.truncations + _LEAST_ERROR * np.linalg.norm(self.differences, axis=0)
@@ -73,20 +73,18 @@ class Survey:
             math.sqrt(max(_RISE * state.cost, _RISE_IN_NOISES * cost_noise)), _CHANGE_IN_NOISES * noise
         )
         jacobian = state.jacobian * state.size
-        shortest = max(_SHORTEST, 1e3 * EPSILON * abs(state.x / state.size).max())
+        shortest = max(_SHORTEST, SHORTEST_PROBE * abs(state.x / state.size).max())
         ahead, behind = (room / state.size for room in state.variables.room(state.x))
         strengths, directions = np.linalg.norm(jacobian, axis=0), np.diag(np.where(ahead < behind, -1.0, 1.0))
         room = np.minimum(ahead, behind)
         inside = room > 2 * np.fmin(np.maximum(change / strengths, shortest), longest)
-        if count := int(inside.sum()):
-            padded = np.vstack([jacobian[:, inside], np.zeros((max(count - state.m, 0), count))])
-            _, strengths[inside], principal = np.linalg.svd(padded, full_matrices=False)
+        if inside.any():
+            strengths[inside], principal = singular_directions(jacobian[:, inside])
             directions[np.ix_(inside, inside)] = principal.T
         wanted = np.fmax(change / strengths, shortest)
         # Half the room, as two steps may be added.
-        fitting = (np.where(inside, room, np.maximum(ahead, behind))[:, None] / abs(directions)).min(
-            axis=0
-        ) / 2
+        usable = np.where(inside, room, np.maximum(ahead, behind)) / 2
+        fitting = (usable[:, None] / abs(directions)).min(axis=0)
         lengths = np.minimum(np.minimum(wanted, longest), fitting)
         return state.size[:, None] * directions * lengths, ~inside, bool((wanted > longest).any())
 
@@ -99,7 +97,7 @@ class Survey:
                 break
             if attempt > _RETRIES:
                 raise Unusable
-            nudged = points[failed] + 1e-9 * attempt * (self.state.x - points[failed])
+            nudged = points[failed] + _NUDGE * attempt * (self.state.x - points[failed])
             for i, call in zip(failed, self.state.calls(nudged, self.repeats), strict=True):
                 calls[i] = call
         self.calls += calls
@@ -142,7 +140,7 @@ class Survey:
 
     @property
     def slope_errors(self) -> Array:
-        return np.asarray(_CHANCE / 2 * self.amplified * self.state.cost_noise)
+        return np.asarray(CHANCE / 2 * self.amplified * self.state.cost_noise)
 
     @property
     def curvature_errors(self) -> Array:
@@ -150,7 +148,7 @@ class Survey:
         errors: Array = self.errors**2 + _UNSURE * abs(self.hessian.diagonal())
         if self.state.has_vanished:
             return errors
-        noise = (_CHANCE + math.sqrt(self.state.n)) * self.amplified * self.state.cost_noise
+        noise = (CHANCE + math.sqrt(self.state.n)) * self.amplified * self.state.cost_noise
         # Along a curved valley the other directions undo the bend, but only as well as they are known.
         undone = _LEAST_ERROR * np.linalg.norm(self._left_over) * self.bent
         return np.asarray(errors + noise + undone + self.lengths**2 * abs(self.second_order.diagonal()))
@@ -177,7 +175,7 @@ class Survey:
 
         # The misfit is about √2·length² times the norm of the mixed terms, so a saddle would give far more.
         weakest = np.linalg.eigvalsh(self.hessian[np.ix_(free, free)])[0]
-        if misfit() < _UNSURE * 10 * _CHECK_LENGTH**2 * weakest:
+        if misfit() < _SLIGHTLY_MIXED * _CHECK_LENGTH**2 * weakest:
             return True
         if pairs := list(combinations(np.flatnonzero(free), 2)):
             first, second = np.array(pairs).T
@@ -187,7 +185,7 @@ class Survey:
             )
             self.second_order[first, second] = self.second_order[second, first] = mixed @ self._left_over
         rise = float((checks**2 @ abs(self.hessian.diagonal())).max())
-        noise = _CHANCE * (1 + count / 2) * self.amplified[free].max() * state.cost_noise
+        noise = CHANCE * (1 + count / 2) * self.amplified[free].max() * state.cost_noise
         return bool(misfit() < _MISFIT * rise + noise)
 
     def has_kink(self, free: Mask) -> bool:

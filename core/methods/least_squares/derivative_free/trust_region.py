@@ -5,12 +5,12 @@ from collections import deque
 
 import numpy as np
 
+from core.methods.least_squares.derivative_free.differences import PROBE_SHARE, ForwardDifferences
 from core.methods.least_squares.derivative_free.interpolation import Interpolation
-from core.methods.least_squares.derivative_free.state import Call, FitState
+from core.methods.least_squares.derivative_free.state import FitState
 from core.methods.least_squares.step import damped_step, damping_within
-from core.model.arrays import EPSILON, Array
+from core.model.arrays import Array
 from core.model.fit import Linearisation
-from core.model.variables import within_room
 
 # Lengths are in units of the variables' sizes.
 _FIRST_RADIUS = 0.3  # for each variable
@@ -26,19 +26,10 @@ _WELL_POSED = 1e-12  # of the largest curvature: JᵀJ gives any above this to 3
 _WILD = 10  # times the cost: a call that ends higher says little about the residuals near x
 _SETTLED = 1e-10  # the share of the cost that a step may still promise at a minimum
 _UNSEEN = 0.03  # and of the cost's noise: the model sees further than one call does
-_PROBE_SHARE = 1.037e-3  # of a step; not round, so that the outputs show all their digits
-_PROBE_NOISES = 2.0  # times √(noise/curvature), which balances the two errors of a forward difference
-_LONGEST_PROBE = 0.9713
-_SHORTEST_PROBE = 1e3 * EPSILON  # of a variable's value
-_GROSS = 0.03  # of the residuals: a first probe that changes them more is checked by a shorter one
-_BENT = 0.01  # of the slope: a difference between the two that shows a scale far below the size
-_CLEAR = 30  # times the noise: a change whose size can be relied on
-_VISIBLE = 3  # times the noise: a change that a probe has shown
-_RETRY, _RETRIES = 30.0, 9  # the factor by which a first probe that fails or shows nothing changes; how often
 _LONGEST_CORRECTION = 0.5  # the square of a second-order correction, over that of its step
+_NEAR_BOUND = 1e-9  # of a step: what rounding may leave of its way to a bound
 _SUSPECT_STEP = 1e-2  # a smooth function follows fresh differences for this far, as a rule
 _ENOUGH_FREEDOM, _MORE_TWINS = 20, 2  # over all residuals, in a measure of random noise; calls that add to it
-_FAINT = 1e-8  # of the residuals: a first probe that changes them less started far below its natural size
 _NEW_LEVEL = 1e-2  # of the cost: after such a fall, roughness that did not matter may do so
 
 
@@ -46,7 +37,7 @@ class TrustRegion:
     def __init__(self, state: FitState) -> None:
         self.state, self.radius = state, _FIRST_RADIUS * math.sqrt(state.n)
         self.length = self.radius  # of the last step that was taken
-        self.side = 1.0  # of the probes, which alternates so that two batches make central differences
+        self.differences = ForwardDifferences(state)
         self.newton = False  # whether the residuals are too large for Gauss–Newton
         self.smooth_at = math.inf  # the cost at which roughness was last looked for
         self.is_first = True
@@ -55,8 +46,9 @@ class TrustRegion:
         """Until no step on a fresh Jacobian promises a gain."""
         state, fresh, idle_steps = self.state, self.is_first, 0
         if self.is_first:
-            self._first_jacobian()
-        self.radius = max(self.radius, _PROBE_SHARE, self._noise_length())
+            self.differences.take_first(self._probe_length())
+            self.is_first = False
+        self.radius = max(self.radius, PROBE_SHARE, self.differences.noise_length)
         earlier = deque([math.inf] * _PATIENCE, _PATIENCE)  # the cost at the latest Jacobians
         while not state.has_vanished:
             model = state.interpolate()
@@ -149,7 +141,7 @@ class TrustRegion:
     def _snapped(self, x: Array, step: Array) -> Array:
         """A step that was cut at a bound ends on it, in spite of rounding."""
         if (variables := self.state.variables).bounded:
-            near = 1e-9 * abs(step) * self.state.size
+            near = _NEAR_BOUND * abs(step) * self.state.size
             x = np.where(x - variables.lower < near, variables.lower, x)
             x = np.where(variables.upper - x < near, variables.upper, x)
         return x
@@ -167,96 +159,15 @@ class TrustRegion:
             self.smooth_at = state.cost
         return is_rough
 
-    def _noise_length(self) -> float:
-        return min(_PROBE_NOISES * math.sqrt(self.state.total_noise / self.state.curvature), _LONGEST_PROBE)
-
-    def _steps(self) -> Array:
-        """For forward differences: long enough for the noise, and short beside the steps that they serve."""
-        state, self.side = self.state, -self.side
-        length = max(min(_PROBE_SHARE * min(self.length, self.radius), _LONGEST_PROBE), self._noise_length())
-        return -self.side * np.maximum(length * state.size, _SHORTEST_PROBE * abs(state.x))
-
-    def _probe(self, steps: Array) -> dict[int, Call]:
-        """One batch, along the axes whose step is not 0."""
-        state, axes = self.state, np.flatnonzero(steps)
-        steps = within_room(steps, *state.variables.room(state.x))
-        calls = state.calls(state.x + np.diag(steps)[axes])
-        state.read_digits(calls)
-        return dict(zip(axes.tolist(), calls, strict=True))
+    def _probe_length(self) -> float:
+        """Short beside the steps that the differences serve."""
+        return PROBE_SHARE * min(self.length, self.radius)
 
     def _new_jacobian(self) -> None:
-        state = self.state
-        state.update_noise()
-        state.rescale()
-        self.radius = max(self.radius, self._noise_length())
-        probes = self._probe(steps := self._steps())
-        if (failed := np.array([probe.cost == math.inf for probe in probes.values()])).any():
-            probes |= self._probe(-steps * failed)
-        state.remember(list(probes.values()))
-        state.delta = abs(steps)
-
-    def _first_jacobian(self) -> None:
-        """A start may say little of a variable's size, so a probe that fails or shows nothing is changed."""
-        state, self.is_first = self.state, False
-        state.repeat(1)
-        usual = self._steps()
-        steps, longest = usual.copy(), _LONGEST_PROBE * np.maximum(abs(state.x), 1.0)
-        probes, again = dict[int, Call](), np.ones(state.n, bool)
-        for attempt in range(_RETRIES):
-            probes |= self._probe(steps * again)
-            changes = np.array([probe.residual for probe in probes.values()]) - state.residual
-            sizes = np.linalg.norm(changes, axis=1)
-            failed = ~np.isfinite(sizes)
-            faint = max(_VISIBLE * state.total_noise, _FAINT * math.sqrt(state.cost))
-            unseen = (sizes <= faint) & (abs(steps) < longest) & (abs(steps) >= abs(usual))
-            if not (again := failed | unseen).any():
-                break
-            steps = np.where(failed, -steps / (_RETRY if attempt % 2 else 1), steps)
-            steps = np.where(unseen, np.clip(_RETRY * steps, -longest, longest), steps)
-        steps = self._shortened(probes, steps)
-        state.jacobian = np.nan_to_num(
-            np.array([self._slopes(*each) for each in probes.items()]).T, posinf=0, neginf=0
-        )
-        natural = math.sqrt(state.cost) / np.linalg.norm(state.jacobian, axis=0)
-        extent = np.fmax(state.size * abs(steps / usual), natural * (abs(steps) > abs(usual)))
-        extent = np.where(state.widest < state.size, state.widest, extent)
-        state.extent = state.size = np.minimum(extent, np.minimum(np.maximum(state.size, 1.0), state.widest))
-        state.remember([state.centre, *probes.values()])
-        state.delta = abs(steps)
-        state.rescale(evenly=False)  # slopes at a far start say little of which variables will matter
-        state.classify_noise()
-
-    def _slopes(self, axis: int, probe: Call) -> Array:
-        return np.asarray((probe.residual - self.state.residual) / (probe.x[axis] - self.state.x[axis]))
-
-    def _shortened(self, probes: dict[int, Call], steps: Array) -> Array:
-        """The steps, once any probe that overshoots the scale of its variable has been replaced.
-
-        A variable far from its origin, such as a date, may have a scale far below its value.
-        """
-        state, steps = self.state, steps.copy()
-        if not (
-            state.measured.total or state.is_noisy
-        ):  # on stairs of unknown height, which look like a bend
-            return steps
-
-        def change(probe: Call) -> float:
-            return float(np.linalg.norm(probe.residual - state.residual))
-
-        gross = max(_GROSS * math.sqrt(state.cost), _RETRY * _CLEAR * state.total_noise)
-        doubted = np.array([change(probe) > gross for probe in probes.values()])
-        while (doubted := doubted & (abs(steps) / _RETRY > _SHORTEST_PROBE * abs(state.x))).any():
-            for axis, probe in self._probe(steps / _RETRY * doubted).items():
-                slopes = self._slopes(axis, probe)
-                bend = float(
-                    np.linalg.norm(slopes - self._slopes(axis, probes[axis])) / np.linalg.norm(slopes)
-                )
-                doubted[axis] = False
-                if _BENT < bend < math.inf and min(bend, 1) * change(probe) > _CLEAR * state.total_noise:
-                    state.widest[axis] = min(abs(steps[axis]) / min(bend, 1), state.widest[axis])
-                    probes[axis], steps[axis] = probe, steps[axis] / _RETRY
-                    doubted[axis] = change(probe) > gross
-        return steps
+        self.state.update_noise()
+        self.state.rescale()
+        self.radius = max(self.radius, self.differences.noise_length)
+        self.differences.take(self._probe_length())
 
 
 def _principal_axes(
