@@ -92,9 +92,9 @@ def noise_level(offsets: Array, values: Array) -> float:
     # Gram-Schmidt by hand: several times quicker than lstsq at this size.
     square = line * line
     square -= square.sum() / len(square)
-    if length := line @ line:
-        residual -= line * (line @ residual / length)
-        square -= line * (line @ square / length)
-    if length := square @ square:
-        residual -= square * (square @ residual / length)
-    return max(height * math.sqrt(residual @ residual / (len(values) - 3)), rounding)
+    if length := line.dot(line):
+        residual -= line * (line.dot(residual) / length)
+        square -= line * (line.dot(square) / length)
+    if length := square.dot(square):
+        residual -= square * (square.dot(residual) / length)
+    return max(height * math.sqrt(residual.dot(residual) / (len(values) - 3)), rounding)

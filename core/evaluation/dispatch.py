@@ -22,7 +22,7 @@ from core.evaluation.backends.target import MAX_REQUEST_OUTPUTS, SLICE_SECONDS, 
 from core.evaluation.checks import CallChecks
 from core.evaluation.executor import RequestExecutor, needs_executor
 from core.evaluation.ledger import Ledger
-from core.evaluation.options import CallOptions
+from core.evaluation.options import UNLIMITED, CallOptions
 from core.evaluation.outputs import OutputReader
 from core.evaluation.repeats import Call
 from core.evaluation.seeds import Seeds
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
 
 WAKE_SECONDS = 0.05  # how often a waiting batch looks for a reason to stop
 DRAIN_SECONDS = 2.0  # for each cancelled request to reply, with the calls that it had finished
+_DOUBLE = np.dtype(np.float64)
 
 
 class Calls(Ledger):
@@ -84,7 +85,11 @@ class Calls(Ledger):
 
     @property
     def left(self) -> int:
-        return super().left + (self._first_call is not None)
+        """A first call that nobody has yet been given is paid for, and so is one more to be had."""
+        if self.budget is None:
+            return UNLIMITED
+        left = self.budget - self.made - self.overhead
+        return (left if left > 0 else 0) + (self._first_call is not None)
 
     def problem_fields(self, start: Array | None = None) -> dict[str, Any]:
         """Those of a `Problem` that follow from the outputs. While these are unknown, `start` is called."""
@@ -96,9 +101,10 @@ class Calls(Ledger):
         return fields and fields | {"outputs": self.outputs}
 
     def __call__(self, points: Array) -> Array:
-        if (points := np.asarray(points)).dtype.kind == "c":
-            return self._in_pieces(points, [None])
-        points = np.asarray(points, np.float64)
+        if (points := np.asarray(points)).dtype is not _DOUBLE:
+            if points.dtype.kind == "c":
+                return self._in_pieces(points, [None])
+            points = points.astype(_DOUBLE)
         flat = points.ndim == 2
         rows = points.T if flat else points.reshape(len(points), -1).T
         epoch = self._epoch
@@ -128,15 +134,17 @@ class Calls(Ledger):
 
         Solvers are timed through this short cut, so it avoids numpy's slower reductions.
         """
-        if self.budget is not None and len(rows) > self.left:
+        count = len(rows)
+        if count > self.left:
             raise OutOfBudget
-        ready = self._answered and not self._first_call and self._fits(len(rows))
+        fits = count == 1 or (count > 1 and count * (self.seconds_per_call or 0) < SLICE_SECONDS)
+        ready = fits and self._answered and not self._first_call
         if not (self._direct and ready and 0 not in np.isfinite(rows).tobytes()):
             return [], []
         reply, costs = self._direct(rows, None, self.reader.shape), []
         if reply.outputs:
-            self._next_call += len(rows)
-            costs = self._count(range(self._next_call - len(rows), self._next_call), rows, None, reply)
+            self._next_call += count
+            costs = self._count(range(self._next_call - count, self._next_call), rows, None, reply)
         if reply.cause is not None or reply.fatal:
             self._raise_if_fatal(reply)
         return costs, reply.outputs
@@ -172,9 +180,6 @@ class Calls(Ledger):
         finally:
             self._warning_watch.close()
             self._close_journal()
-
-    def _fits(self, count: int) -> bool:
-        return count == 1 or (count > 1 and count * (self.seconds_per_call or 0) < SLICE_SECONDS)
 
     def _answer(self, rows: Array, pieces: list[Piece], epoch: int) -> Work:
         costs, outputs = np.full(len(rows), nan), np.full((len(rows), self.reader.m), nan)

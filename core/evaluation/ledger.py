@@ -15,7 +15,7 @@ import numpy as np
 
 from core.evaluation.backends.shape import COST, Values
 from core.evaluation.backends.target import Reply
-from core.evaluation.options import UNLIMITED, CallOptions
+from core.evaluation.options import CallOptions
 from core.evaluation.outputs import OutputReader
 from core.model.arrays import Array, Rows
 from core.model.errors import FunctionError, InputError
@@ -73,17 +73,13 @@ class Ledger:
         self._waiting_bytes = 0
 
     @property
-    def left(self) -> int:
-        return UNLIMITED if self.budget is None else max(0, self.budget - self.spent)
-
-    @property
     def spent(self) -> int:
         return self.made + self.overhead
 
     @property
     def overhead(self) -> int:
         """What checks have taken from the budget. Each replayed call, being only counted, pays for one."""
-        return max(0, self.repeated - self.replayed)
+        return self.repeated - self.replayed if self.repeated > self.replayed else 0
 
     def describe(self, settings: Mapping[str, object]) -> None:
         """Give the journal the settings that load this problem again."""
@@ -210,9 +206,10 @@ class Ledger:
             costs = self.reader.costs(points, reply.outputs)
             if batch is None:
                 self._keep_outputs(points, reply)
-        self.made += len(costs)
+        count = len(costs)
+        self.made += count
         self._seconds = PACE_DECAY * self._seconds + reply.seconds
-        self._timed = PACE_DECAY * self._timed + len(costs)
+        self._timed = PACE_DECAY * self._timed + count
         self.seconds_per_call = self._seconds / self._timed
         if failures:
             self.failed += len(failures)
@@ -223,7 +220,7 @@ class Ledger:
             ranked = [inf if isnan(cost) else cost for cost in costs]
         if self.maximize:
             ranked = [inf if isnan(cost) else -cost for cost in costs]
-        lowest = min(ranked)
+        lowest = min(ranked) if count > 1 else ranked[0]
         if lowest <= self._best_rank[0] and batch is None and lowest < inf and points.dtype.kind != "c":
             i = ranked.index(lowest)
             if (lowest, numbers[i]) < self._best_rank:  # a tie goes to the call asked for first

@@ -109,7 +109,10 @@ class Function:
             fatal, cause = (str(error), None) if isinstance(error, NotACost) else (describe(error), error)
         finally:
             self._error_variable.reset(previous_state)
-        return Reply(outputs, failures, perf_counter() - began, fatal, cause, shape=shape if asked else None)
+        reply = Reply(outputs, failures, perf_counter() - began, fatal, cause)
+        if asked:
+            reply.shape = shape
+        return reply
 
     def _evaluate_together(self, f: Callable[[Array], Any], points: Array, shape: Shape | None) -> Reply:
         count, began = len(points), perf_counter()
@@ -140,11 +143,12 @@ def takes_seed(f: Callable[..., Any], given: int, vectorized: bool = False) -> b
     """
     try:
         signature = inspect.signature(f)
+        if (seed := signature.parameters.get(SEED_NAME)) is None:
+            return False
         bound = signature.bind_partial(*[None] * given).arguments
     except (TypeError, ValueError):  # compiled functions may have no signature
         return False
-    seed = signature.parameters.get(SEED_NAME)
-    if seed is None or SEED_NAME in bound or seed.kind not in (seed.POSITIONAL_OR_KEYWORD, seed.KEYWORD_ONLY):
+    if SEED_NAME in bound or seed.kind not in (seed.POSITIONAL_OR_KEYWORD, seed.KEYWORD_ONLY):
         return False
     return seed.default is seed.empty or (seed.default is None and not vectorized)
 
