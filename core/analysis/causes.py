@@ -22,6 +22,7 @@ _UNSTABLE = 1.9  # times the α that suits the curvature: at 2 a step gains noth
 _SWAMPED = 3  # times the true slope: an error that can throw a descent uphill
 _AVERAGED = 4  # steps average noise out by about this much, but not bias
 _STEP_SHARE, _BIAS_ROUNDING = 1e-3, 1e-9  # of the last step's gain, and of b·x: less is not worth finding
+_LEAST_SIZE = 1e-9  # of a variable in b·x, so that one at 0 still counts
 _BIASED_ROUNDS = 6  # of the search for where a biased descent ends
 _LEAST_DELTA = 1e-8  # relative to x; less may suit one point, but not the way to it
 _ROUNDING_DELTA = 1e-5  # relative; above it, a larger δ looks better only by a far-off coincidence
@@ -59,7 +60,7 @@ def destination(result: Result) -> Evidence | None:
     estimate = along_axes(method.stencil, Evaluator(experiment).costs, variables, _last_delta(result), 1)
     bias = (estimate(x[:, None])[0] - gradient(x[:, None]))[:, 0]
     # The bias holds only near x, so a rough answer is all that there is to have.
-    tilt = abs(float(bias @ np.maximum(abs(x), _BIAS_ROUNDING)))
+    tilt = abs(float(bias @ np.maximum(abs(x), _LEAST_SIZE)))
     resolution = _STEP_SHARE * float(np.ptp(result.mean[-2:])) + _BIAS_ROUNDING * tilt
     rest = refine(
         lambda points: problem.cost(points) + ((points.T - x) @ bias).T,

@@ -24,7 +24,7 @@ from core.model.result import Result, Step, has_diverged
 from core.model.standard_form import LogScale, standard_form
 from core.model.verdict import TOLERANCE, Evidence, Reason, Verdict, default_tolerance
 
-_LEAST_TOLERANCE = 1e-300  # so that it can be divided by
+_LEAST_TOLERANCE = 1e-300  # above 0, even where the start is a minimum of 0
 _SIGNIFICANT = 6  # deviations of the noise, within which a method that has measured it cannot tell
 _JUST_BESIDE = 1e-9  # relative; a search that is stopped by an edge ends nearer to it than this
 _ASIDE = 1e-3  # relative; a smooth minimum has a slope this far off

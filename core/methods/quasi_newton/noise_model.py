@@ -38,7 +38,8 @@ _STRAIGHT = 0.1  # of the rise along a line; from a stationary point, a parabola
 _SURPRISE = 30  # times the expected noise: a deterministic f that shows more is measured again
 _ROUNDING_SLACK, _CUBIC_SLACK = 100 * EPSILON, 1e-7  # relative noise that is no surprise; and where f is 0
 _RESCALING, _RESCALED_GAIN = 1e-4, 100  # a line this much shorter must show this much less noise to be kept
-_RIPPLE_LINES = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0)
+_SHORTER_IF_ROUNDED = 3  # a second line, since a rounded f's is long enough to meet a kink either way
+_RIPPLE_LINES, _RIPPLE_RATIO = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1, 1.0), 10  # and of each to the one before
 _LEVELLED_OFF = 3  # growth of the residual from one of those to the next; a kink's is 10
 
 
@@ -202,7 +203,8 @@ class NoiseEstimator:
     def _measure_again(self, x: Array, line: Array, points: int, noise: float) -> float:
         """The line may have crossed a kink or a jump or, at the start, been too long for so steep an f."""
         if self.first:
-            sample = self._sample(x, -line, points, self.spacing / (3 if self.rounded else 1))
+            length = self.spacing / _SHORTER_IF_ROUNDED if self.rounded else self.spacing
+            sample = self._sample(x, -line, points, length)
         elif self.spacing == self.finest:
             sample = self._sample(x, line, points, _RESCALING * self.finest)
         else:
@@ -225,8 +227,12 @@ class NoiseEstimator:
             if len(sample.values) <= FEW_POINTS:
                 return None
             longer = noise_level(sample.offsets[1:], sample.values[1:])  # x may lie in a narrow well
-            if shorter > least and longer < _LEVELLED_OFF * shorter and spacing / 10 > self.spacing:
-                return spacing / 10
+            if (
+                shorter > least
+                and longer < _LEVELLED_OFF * shorter
+                and spacing / _RIPPLE_RATIO > self.spacing
+            ):
+                return spacing / _RIPPLE_RATIO
             shorter = longer
         return None
 

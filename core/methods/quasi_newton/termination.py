@@ -39,7 +39,8 @@ _PERTURBATION, _MAX_PERTURBATION = 1e5, 0.1  # finest spacings, to clear a kink;
 # Calls per variable, as a rule: of a valley's walk, a restart with that walk, a scan, and another round.
 _VALLEY_CALLS, _RESTART_CALLS, _SCAN_CALLS, _ROUND_CALLS = 6, 16, 6, 15
 _RETURNED = 1e-4  # of a perturbation's rise: a restart that ends this near has come back
-_RESTART_FTOL = 1e-7  # of that rise: a restart's least decrease a step, so that it does not stop short
+_WELL_WITHIN = 10  # and so has one that ends this many times nearer than the tolerance asks
+_RESTART_FTOL = 1e-7  # of the rise: a restart's least decrease a step, so that it does not stop short
 
 
 class OuterLoop:
@@ -198,7 +199,7 @@ class OuterLoop:
         if change > -visible:
             state.move(*origin)
             state.model = model
-        tolerance = max(margin, (1 if walled else _RETURNED) * rise, state.tolerance / 10)
+        tolerance = max(margin, (1 if walled else _RETURNED) * rise, state.tolerance / _WELL_WITHIN)
         if change < -tolerance:
             return None
         if walled:
