@@ -14,7 +14,7 @@ import numpy as np
 from core.evaluation.backends.shape import COST, COST_NAME, RESIDUALS_NAME, Field, Shape, names_in
 from core.evaluation.backends.target import Reply
 from core.model.arrays import Array, OfOutputs, sum_of_squares
-from core.model.errors import FunctionError
+from core.model.errors import FunctionError, suffix_hint
 
 # What a function may return. With "cost" an array is refused, with "residuals" all that it returns are
 # residuals, even one number, and with "any" the first call decides.
@@ -227,7 +227,7 @@ def _listing(fields: list[Field] | tuple[Field, ...]) -> str:
 
 
 def _missing(name: str, shape: Shape) -> str:
-    fault = f"'{name}' is neither a variable nor an output."
+    fault = f"'{name}' is neither a variable nor an output.{suffix_hint(name)}"
     if not shape.fields:
         return (
             f"{fault} No output has a name: a function names them by returning a dict, and a program by "

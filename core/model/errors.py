@@ -1,5 +1,6 @@
 """The errors that are shown to a person as they are, without a traceback."""
 
+import re
 from collections.abc import Iterable
 
 OUT_OF_MEMORY = "This does not fit in memory. Use fewer runs, iterations or variables."
@@ -27,3 +28,9 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
     near = get_close_matches(word.lower(), list(choices), n=1, cutoff=0.7)
     return f" Did you mean '{near[0]}'?" if near else ""
+
+
+def suffix_hint(name: str) -> str:
+    """A sentence with a space before it, if an unknown name may be the end of a number such as 15k."""
+    is_suffix = re.fullmatch(r"(?:meg|[pnuµμmkg])\d*", name, re.IGNORECASE)
+    return " Numbers take no suffix: write 15e3 for 15k, and 1e6 for 1meg." if is_suffix else ""

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from core.model.arrays import Array
 from core.model.constraints import Constraint
-from core.model.errors import FunctionError, InputError, did_you_mean
+from core.model.errors import FunctionError, InputError, did_you_mean, suffix_hint
 from core.model.problem import Problem, default_names
 from core.sources.formula.names import has_meaning, identity
 from core.sources.formula.outputs import of_outputs
@@ -134,7 +134,9 @@ def _constraint(left: str, relation: str, right: str, problem: Problem) -> Const
         for name in sorted(words_in(left) | words_in(right)):
             if identity(name) not in known and not has_meaning(name) and name.isidentifier():
                 hint = did_you_mean(name, problem.names) or f" It has {', '.join(problem.names[:12])}."
-                if problem.is_formula:
+                if re.search(rf"\d{name}\b", text) and suffix_hint(name):
+                    hint += suffix_hint(name)
+                elif problem.is_formula:
                     hint += (
                         f" To add one, begin the formula with f({', '.join(problem.names[:12])}, {name}) =."
                     )

@@ -97,7 +97,7 @@ def run_command(arguments: Arguments) -> int:
         except (KeyboardInterrupt, FunctionError) as error:
             return _cut_short(experiment, meter, error, arguments)
         result = shares.with_total_budget_advised(result)
-        message = explain(result, "command line")
+        message = explain(result, "command line", with_constraints="json" in arguments)
         pinned: list[tuple[str, Experiment, Result]] = []
         try:  # files first, which a closed pipe must not cost; and the result whatever becomes of the view
             for pin in pins(state, any_function=True):

@@ -115,12 +115,13 @@ def failures(calls: BlackBox | None, in_full: bool = False) -> str:
     return f"{count}{kinds}. The last: {last}"
 
 
-def explain(result: Result, interface: Interface) -> Message:
+def explain(result: Result, interface: Interface, with_constraints: bool = True) -> Message:
+    """The constraints can be left to a table that follows."""
     problem, target = result.experiment.problem, result.experiment.target
     lead, rest = (facing(problem, part) for part in _explain_verdict(result, interface))
     if target is not None and result.status == "converged" and result.cost > problem.signed(target):
         rest += f" The target, {number(target, 6)}, was not reached."
-    rest += constraint_note(result)
+    rest += constraint_note(result) if with_constraints else ""
     failed = failures(result.experiment.problem.black_box)
     return Message(lead, f"{rest} {failed}" if failed else rest)
 

@@ -10,6 +10,7 @@ import pytest
 from scipy import optimize, sparse
 
 import gftui
+from core.model.errors import FunctionError
 from core.sources.constraints import comparisons
 from gftui import views
 from gftui.jobs.job import Immediate
@@ -58,6 +59,9 @@ def test_ways_of_typing(text, meaning):
         ("x <= 1,000", "stray comma"),
         ("1 <= 2", "has no variable"),
         ("x + z <= 1", "no variable 'z'"),
+        ("x >= 1meg", "1e6 for 1meg"),
+        ("x <= 4k7", "15e3 for 15k"),
+        ("x + 2z <= 1", "To add one"),
         ("x + * 2 <= 1", "at character"),
         ("sqrt(x - 5) <= 1", "no value at the start"),
         (";", "needs <=, >= or ="),
@@ -140,6 +144,11 @@ def test_an_interrupt_names_a_feasible_point():
     assert x.sum() <= 2 + 1e-6 < max(map(sum, seen))
 
 
+def test_a_suffix_is_named_in_a_constraint_on_outputs():
+    with pytest.raises(FunctionError, match="1e6 for 1meg"):
+        gftui.minimize(lambda x: {"cost": bowl(x), "gain": x[0]}, [0, 0], constraints="gain >= 1meg")
+
+
 def test_the_result_says_what_binds_and_its_price(cli):
     words = "run", BOWL, "--subject-to", "x + y <= 2", "--subject-to", "-x <= 5"
     found, text = cli(*words, "--json").json, cli(*words).out
@@ -148,6 +157,7 @@ def test_the_result_says_what_binds_and_its_price(cli):
         (True, pytest.approx(2)),
         (False, 0),
     ]
+    assert "Binding: x + y <= 2" in found["message"] and "Binding" not in text
     assert "loosening it improves f by 2 per unit" in text and "with 6 to spare" in text
 
 

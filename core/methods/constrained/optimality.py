@@ -31,8 +31,10 @@ _BLOCKED = 0.3  # of its length: a probe that gets less far has met a constraint
 _QUADRATIC = 2.9, 5.5  # the rise at twice the length, which is 4 times that of a parabola
 _MAX_HESSIAN = 20  # directions; beyond them a restart is cheaper
 _DEFINITE = 0.02  # the least eigenvalue of a Hessian with a unit diagonal, beyond its noise
+# Each later round measures it along its own eigenvectors. The first asks for more, since a rise of the
+# fourth order between its directions passes for a little curvature.
+_DEFINITE_BY_ROUND = 0.2, _DEFINITE, _DEFINITE
 _SPANNED = 0.98  # the squared length of an axis within a subspace, above which it lies in it
-_ROUNDS = 3  # of measuring that Hessian along its own eigenvectors
 _BEYOND = 3  # times the steps at which the cost rose: how far a restart goes, within the limits below
 _RESTARTS = ((0.03, 0.3), (0.0, 0.01))  # sizes from the point: well away, and then surely within its basin
 
@@ -145,8 +147,10 @@ class OptimalityCheck:
             return Finding.MINIMUM
         curvatures = np.einsum("ij,jk,ik->i", directions, self.sqp.model.hessian(), directions)
         steps = directions * np.sqrt(2 * _RISE * self.margin / curvatures)[:, None]
-        for _ in range(_ROUNDS):
+        growth = None
+        for least in _DEFINITE_BY_ROUND:
             steps, rises, blocked = self._walk(steps)
+            walked = steps
             risen = rises > self.margin
             if (~risen & ~blocked & risen[::-1]).any():  # f may be falling ever more slowly
                 return Finding.DOUBT
@@ -158,16 +162,19 @@ class OptimalityCheck:
             root = np.sqrt(hessian.diagonal())
             values, vectors = np.linalg.eigh(hessian / np.outer(root, root))
             noise = VISIBLE * self.state.lagrangian_noise * (len(steps) - 1) ** 0.5 / root.min() ** 2
-            if values[0] > _DEFINITE + noise:
+            if values[0] > least + noise:
                 self._adopt(steps, hessian)
                 if self._promises_gain():
                     return Finding.GO_ON
-                if self._is_quadratic(steps, rises):
+                growth = self._growth(steps, rises)
+                if not self.deflected and ((_QUADRATIC[0] < growth) & (growth < _QUADRATIC[1])).all():
                     return Finding.MINIMUM
                 break
             lengths = np.sqrt(2 * _RISE * self.margin / np.maximum(abs(values), _DEFINITE))
             steps = lengths[:, None] * (vectors.T / root) @ steps
         self._probe_between(steps)
+        if len(steps) > 1:
+            self._probe_valley(walked, self._growth(walked, rises) if growth is None else growth)
         return self._restart(steps)
 
     def _probe_between(self, steps: Array) -> None:
@@ -180,20 +187,40 @@ class OptimalityCheck:
         mixed = np.vstack([first + second, first - second, rng.choice([-1, 1], (count - 2, count)) @ steps])
         self._probe(np.vstack([mixed, -mixed]))
 
+    def _probe_valley(self, steps: Array, growth: Array) -> None:
+        """f may rise along every line and yet fall along a curved valley, as Peano's surface does.
+
+        Such a valley leaves along a direction with no curvature, whose rise outgrows a parabola's. So go out
+        along that, and from there to the lowest point of the parabolas across it.
+        """
+        flattest = int(np.nan_to_num(growth).argmax())
+        if not growth[flattest] >= _QUADRATIC[1]:
+            return
+        across = np.delete(steps, flattest, axis=0)
+        for end in (2 * steps[flattest], -2 * steps[flattest]):
+            rises, blocked = self._probe(np.vstack([end, end + across, end - across]))
+            ahead, behind = rises[1:].reshape(2, -1) - rises[0]
+            curved = (ahead + behind > self.margin) & ~blocked[1:].reshape(2, -1).any(axis=0)
+            shift = np.where(curved, (behind - ahead) / (ahead + behind) / 2, 0.0) @ across
+            if not blocked[0] and shift.any() and (abs(shift) <= self._reach).all():
+                self._probe((end + shift)[None])
+
+    @property
+    def _reach(self) -> Array:
+        """Of a probe, in sizes. A variable below 1 may only have started tiny."""
+        return np.asarray(_REACH * np.maximum(self.state.size, 1) / self.state.size)
+
     def _walk(self, steps: Array) -> tuple[Array, Array, Mask]:
         """Lengthen each step until the cost has risen, or a constraint is in the way, on both sides."""
-        state = self.state
         steps = steps * np.minimum(1, _FIRST_REACH / abs(steps).max(axis=1))[:, None]
         rises, blocked = np.zeros((2, len(steps))), np.zeros((2, len(steps)), bool)
         pending = np.ones(len(steps), bool)
-        # A variable below 1 may only have started tiny.
-        reach = _REACH * np.maximum(state.size, 1) / state.size
         while pending.any():
             sides = np.array([steps, -steps])
             open_sides = pending & ~blocked
             rises[open_sides], blocked[open_sides] = self._probe(sides[open_sides])
             pending &= ((rises <= VISIBLE * self.margin) & ~blocked).any(axis=0)
-            pending &= (abs(steps) * _STRIDE <= reach).all(axis=1)
+            pending &= (abs(steps) * _STRIDE <= self._reach).all(axis=1)
             steps[pending] *= _STRIDE
         return steps, rises, blocked
 
@@ -248,10 +275,10 @@ class OptimalityCheck:
         rises, blocked = self._probe(steps)
         return np.where(blocked | self.deflected, np.nan, rises)
 
-    def _is_quadratic(self, steps: Array, rises: Array) -> bool:
-        doubled = self._rises(np.vstack([2 * steps, -2 * steps])).reshape(2, -1)
-        growth = doubled.sum(axis=0) / rises.sum(axis=0)
-        return bool(((_QUADRATIC[0] < growth) & (growth < _QUADRATIC[1])).all())
+    def _growth(self, steps: Array, rises: Array) -> Array:
+        """The factor by which the rise grows as each step is doubled, or NaN where that is blocked."""
+        doubled, blocked = self._probe(np.vstack([2 * steps, -2 * steps]))
+        return np.asarray(np.where(blocked, np.nan, doubled).reshape(2, -1).sum(axis=0) / rises.sum(axis=0))
 
     def _hessian(self, steps: Array, rises: Array) -> Array | None:
         """In units of the steps."""

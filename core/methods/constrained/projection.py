@@ -7,10 +7,12 @@ import numpy as np
 from core.methods.constrained.functions import Point
 from core.methods.constrained.state import TIGHT, SqpState
 from core.methods.constrained.subproblem import correction
+from core.methods.quasi_newton.state import SIGNIFICANT
 from core.model.arrays import Array, Mask
 
 CORRECTIONS = 3  # calls that make a point feasible, from near by
 _NEAR = 1.0  # sizes, which each of those may move it
+_CLEARANCE = 2  # deviations of a rounding error, which is at most 1.73 of them
 _PROJECTIONS = 8  # steps onto the constraints that take no call
 _EXACT = TIGHT * 1e-4  # of such a constraint's terms: the violation that those may leave
 _FAR = 1e3  # sizes: the slack of a constraint that is to be passed over
@@ -25,6 +27,21 @@ def made_feasible(state: SqpState, point: Point) -> Point:
             break
         point = nearer
     return point
+
+
+def clear_of_rounding(state: SqpState, point: Point) -> Point:
+    """If rounded outputs show an inequality as just missed, a point beside it where they show it as met."""
+    functions, estimator = state.functions, state.noise_estimator
+    rounded = ~functions.equality & ~functions.explicit
+    if estimator.exact or estimator.random or not state.violations(point)[rounded].any():
+        return point
+    tightened = point.values.copy()
+    tightened[state.slacks] -= _CLEARANCE * state.noise[state.slacks] * rounded
+    inside = corrected(state, point._replace(values=tightened), functions.equality, _NEAR)
+    if not inside or not state.is_feasible(inside, TIGHT) or state.violations(inside)[rounded].any():
+        return point
+    same_cost = state.lagrangian(inside.values - point.values) <= SIGNIFICANT * state.lagrangian_noise
+    return inside if same_cost else point
 
 
 def moved(state: SqpState, x: Array, step: Array) -> Array:

@@ -11,12 +11,12 @@ from core.methods.constrained.intervals import first_linearisation, linearise
 from core.methods.constrained.iteration import Sqp
 from core.methods.constrained.merit_search import is_inconsistent, minimise_penalty, restore
 from core.methods.constrained.optimality import Finding, OptimalityCheck
-from core.methods.constrained.projection import CORRECTIONS, made_feasible
+from core.methods.constrained.projection import CORRECTIONS, clear_of_rounding, made_feasible
 from core.methods.constrained.state import LOOSE, TIGHT, SqpState
 from core.methods.least_squares.derivative_free.rank import truncated, unseen
 from core.methods.quasi_newton.iteration import Diverged
 from core.methods.quasi_newton.noise_model import TINY
-from core.methods.quasi_newton.state import VISIBLE
+from core.methods.quasi_newton.state import SIGNIFICANT, VISIBLE
 from core.methods.solver import Task
 from core.model.arrays import EPSILON, Array, Mask
 from core.model.constraints import Standing
@@ -47,7 +47,7 @@ def solve(task: Task) -> Evidence:
     with evaluator.limited(evaluator.left - CORRECTIONS * (not state.functions.explicit.all())):
         try:
             found = search.run()
-            if found.stationary and search.is_lost_in_rounding(found):
+            if found.stationary and (search.is_lost_in_rounding(found) or search.lacks_normal()):
                 return replace(found, stationary=False)
             return search.on_sample(found) if evaluator.seeds and found.random and found.stationary else found
         except Diverged:
@@ -146,6 +146,19 @@ class _OuterLoop:
         far = abs(found.x).max() > _FAR * max(1.0, abs(task.start).max())
         return bool(far and rounding > _PIT * abs(task.start_cost - found.cost))
 
+    def lacks_normal(self) -> bool:
+        """Whether a noisy constraint binds where its slope vanishes, as (x + y − 1)² = 0 does.
+
+        It is then met within the noise over a wide band, in which no multiplier exists and no point is best.
+        """
+        state, rows = self.state, self.state.slacks
+        noise = state.noise[rows]
+        holds = abs(state.multipliers) * noise > SIGNIFICANT * max(state.noise[0], state.ftol)
+        # Along each axis, the parabola turns before the slack has changed by more than the noise.
+        turning = np.sqrt(2 * SIGNIFICANT * noise[:, None] * abs(state.curvatures[rows]))
+        level = (abs(state.jacobian[rows]) <= turning + VISIBLE * state.errors[rows]).all(axis=1)
+        return state.noise_estimator.varies and bool((holds & level & turning.any(axis=1)).any())
+
     def on_sample(self, rough: Evidence) -> Evidence:
         """Go on from a minimum with the mean of a few fixed seeds (sample average approximation).
 
@@ -219,6 +232,7 @@ class _OuterLoop:
             change = state.lagrangian(last.values - point.values)
             if state.is_feasible(last, TIGHT) and change <= 2 * state.lagrangian_noise:
                 point = last
+            point = clear_of_rounding(state, point)
         state.best = point
         slacks = abs(point.values[state.slacks])
         binds = state.functions.equality | (slacks <= state.tolerances(LOOSE))

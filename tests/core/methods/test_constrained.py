@@ -118,6 +118,37 @@ def test_a_constraint_with_no_normal_gives_no_false_claim(seed):
     assert not found.success or cost == pytest.approx(2, rel=1e-3)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_noisy_constraint_with_no_normal_confirms_no_minimum(seed):
+    found, _ = called(*HARD_MINIMA["squared equality"][:3], with_noise(seed), seed=seed)
+    assert found.reason == "unconfirmed" and found.x == pytest.approx([1, 1], abs=0.05)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("u", "v"), [("x", "y"), ("(0.8x + 0.6y)", "(0.8y - 0.6x)")])
+def test_noise_hides_no_curved_valley(u, v, seed):
+    """Peano's surface rises along every line through 0, and is −u⁴/4 on v = 3u²/2."""
+    formula = f"({v} - {u}^2)({v} - 2{u}^2) + z"
+    found, cost = called(formula, f"z >= 0; -1 <= {u} <= 1", "0,0,0", with_noise(seed), seed=seed)
+    assert found.success and cost == pytest.approx(-0.25, abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", [0, 4, 6])
+def test_a_quartic_rise_between_the_probes_is_no_curvature(seed):
+    formula = "(0.8y - 0.6x - (0.8x + 0.6y)^2)(0.8y - 0.6x - 2(0.8x + 0.6y)^2)"
+    _, cost = called(formula, "x^2 + y^2 <= 4", "0,0", with_noise(seed), seed=seed)
+    assert cost < -0.34  # on the circle, where the valley meets it
+
+
+@pytest.mark.parametrize("start", range(1, 9))
+def test_a_rounded_output_ends_on_the_right_side_of_its_limit(start):
+    def amplifier(x):
+        return {"cost": six_digits(x @ x), "gain": six_digits(4e5 * x[0] * x[1])}
+
+    found = gftui.minimize(amplifier, [start, 1.3], constraints="gain >= 987654.4")
+    assert found.success and found.violation == 0 and found.fun == pytest.approx(987654.4 / 2e5, rel=2e-5)
+
+
 def test_a_constraint_far_out_of_reach_takes_few_calls():
     found, cost = called("x^2 + y^2", "x + y >= 2e4", "1,1", six_digits, budget=150)
     assert found.success and cost == pytest.approx(2e8, rel=1e-4)
