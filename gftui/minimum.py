@@ -101,7 +101,10 @@ def minimum_of(result: Result) -> Minimum:
 
 
 class _Stopped(Exception):
-    """Stands in for StopIteration, which cannot pass through a generator."""
+    """Stands in for StopIteration, which cannot pass through a generator.
+
+    It also carries a callback's LinAlgError, which a solver would take for its own.
+    """
 
 
 def wants_result(callback: UserFunction) -> bool:
@@ -132,8 +135,12 @@ def _solve_with(callback: UserFunction, experiment: Experiment) -> Result:
                 in_callers_context(callback, step.x)
         except StopIteration:
             raise _Stopped from None
+        except np.linalg.LinAlgError as error:
+            raise _Stopped(error) from None
 
     try:
         return solve(experiment, latest.append, watch)
-    except _Stopped:
+    except _Stopped as stopped:
+        if stopped.args:
+            raise stopped.args[0] from None
         return latest[0]()

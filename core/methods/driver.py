@@ -54,7 +54,13 @@ class Driver:
         report(start)
         rng = draws.stream(experiment.seed, draws.Purpose.SOLVER, index)
         tolerance = experiment.tolerance or 0.0
-        evidence = solver.solve(Task(evaluator, start.x.copy(), start.cost, rng, report, tolerance, outputs))
+        task = Task(evaluator, start.x.copy(), start.cost, rng, report, tolerance, outputs)
+        try:
+            evidence = solver.solve(task)
+        except (
+            np.linalg.LinAlgError
+        ):  # a matrix has overflowed or lost its rank: keep the point, claim nothing
+            evidence = Evidence(self.end.x, self.end.cost, finished=True, constraints=self.end.constraints)
         if stopped:
             evidence = Evidence(self.end.x, self.end.cost, constraints=self.end.constraints)
         if evidence.constraints:

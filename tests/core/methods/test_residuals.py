@@ -108,6 +108,26 @@ def test_variables_may_vary_on_a_scale_far_below_their_values(distance):
     assert found.success and found.fun < 1e-8 and found.nfev < 150
 
 
+def test_a_good_start_pays_one_call_and_not_one_for_each_variable_to_check_its_scale():
+    answer, calls = np.arange(1.0, 21), []
+    gftui.least_squares(lambda p: calls.append(p) or p - answer, 1.0001 * answer)
+    assert min(np.linalg.norm(p - answer) for p in calls[: len(answer) + 5]) < 1e-9
+
+
+def test_any_search_keeps_its_point_if_a_matrix_fails(monkeypatch):
+    def failing(matrix):
+        raise np.linalg.LinAlgError("Eigenvalues did not converge")
+
+    monkeypatch.setattr(np.linalg, "eigh", failing)
+    found = gftui.minimize(lambda p: (p[0] - 1) ** 2 + 10 * (p[1] - p[0] ** 2) ** 2, [-1, 2])
+    assert found.status == "stalled" and found.x == pytest.approx([1, 1], abs=1e-3)
+
+
+def test_a_callbacks_own_singular_matrix_reaches_the_caller():
+    with pytest.raises(np.linalg.LinAlgError):
+        gftui.least_squares(misfit, START, callback=lambda p: np.linalg.inv(np.zeros((2, 2))))
+
+
 def test_a_start_at_the_answer_does_not_take_hidden_stairs_for_a_fine_scale():
     for seed in range(10):
         measured = decay(TIME, *BEST) + 1e-4 * np.random.default_rng(seed).standard_normal(len(TIME))

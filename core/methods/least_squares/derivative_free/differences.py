@@ -83,6 +83,8 @@ class ForwardDifferences:
         state = self.state
         gross = max(_GROSS * math.sqrt(state.cost), _RETRY * _CLEAR * state.total_noise)
         doubted = np.array([self._change(probe) > gross for probe in probes.values()])
+        if doubted.sum() > 1 and self._is_straight(probes, steps / _RETRY * doubted):
+            return
         while (doubted := doubted & (abs(steps) / _RETRY > SHORTEST_PROBE * abs(state.x))).any():
             for axis, shorter in self._probe(steps / _RETRY * doubted).items():
                 slopes, change = self._slopes(axis, shorter), self._change(shorter)
@@ -93,6 +95,17 @@ class ForwardDifferences:
                     state.widest[axis] = min(abs(steps[axis]) / bend, state.widest[axis])
                     probes[axis], steps[axis] = shorter, steps[axis] / _RETRY
                 doubted[axis] = overshot and change > gross
+
+    def _is_straight(self, probes: dict[int, ResidualCall], steps: Array) -> bool:
+        """Whether the probes predict one call that takes all these steps, which spares a call for each."""
+        state = self.state
+        together = state.call(state.x + within_room(steps, *state.variables.room(state.x)))
+        moves = together.x - state.x
+        terms = np.array(
+            [self._slopes(axis, probes[axis]) * moves[axis] for axis in np.flatnonzero(steps).tolist()]
+        )
+        gap = np.linalg.norm(together.residual - state.residual - terms.sum(axis=0))
+        return bool(gap < max(_BENT * np.linalg.norm(terms, axis=1).min(), _CLEAR * state.total_noise))
 
     def _steps(self, length: float) -> Array:
         state, self.side = self.state, -self.side
