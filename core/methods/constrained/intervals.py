@@ -4,7 +4,8 @@ import numpy as np
 
 from core.methods.constrained.state import SqpState
 from core.methods.quasi_newton.state import SIGNIFICANT
-from core.model.arrays import EPSILON, Array
+from core.model.arrays import EPSILON, Array, Mask
+from core.model.variables import within_room
 
 _SHORTEST, _LONGEST = 1e-12, 0.1  # of a variable's size: above its rounding, and still local
 _LONGEST_FIRST = 0.02
@@ -16,6 +17,7 @@ _MOST_SHORTENING = _MISFIT**3  # of a step, in one round
 _FIRST_ROUNDS = 6  # enough to cross the orders of magnitude between a tiny start and 1
 _NATURAL_SHARE = 0.1  # of the distance over which the cost changes by its own size: a variable's scale
 _BLIND_GROWTH = 1e3  # of the scale of a variable that shows no effect
+_FURTHER = 30  # and at a seeming minimum, where too large a scale would spoil more
 _LARGEST_SCALE = 100  # of a variable that starts at 0
 _MOST_BENDS = 100  # distances over which curvature doubles the cost: such a variable's scale is no more
 
@@ -51,9 +53,9 @@ def linearise(state: SqpState, central: bool, rounds: int = 1) -> None:
 def first_linearisation(state: SqpState) -> None:
     """Residuals bring their own curvature, so forward differences do for them."""
     values = abs(state.point.values)
-    called = np.ones(len(values), bool)
-    called[state.slacks] = ~state.functions.explicit
-    relative = max(float(np.median((state.noise / (values + state.noise + EPSILON))[called])), EPSILON)
+    relative = max(
+        float(np.median((state.noise / (values + state.noise + EPSILON))[_called(state)])), EPSILON
+    )
     central = not len(state.residuals)
     length = min(np.cbrt(3 * relative) if central else 2 * np.sqrt(relative), _LONGEST_FIRST)
     state.adopt(state.differences(length * state.size, central))
@@ -61,6 +63,30 @@ def first_linearisation(state: SqpState) -> None:
         state.scale = _natural_scale(state)
         if not _refine(state, 1, central):
             break
+
+
+def outgrows_scale(state: SqpState) -> bool:
+    """Enlarge the scale of each small variable that changes nothing beyond the noise. Whether any has grown.
+
+    One odd draw can pass for a steep slope, and so leave a variable that started tiny with a tiny scale.
+    """
+    assert state.found
+    x, variables, before = state.point.x, state.variables, state.scale
+    widest = np.minimum(1.0, variables.upper - variables.lower)
+    blind = (state.found.steps >= _LONGEST * state.size / 2) & (not state.noise_estimator.exact)
+    while (blind := blind & (state.size < widest)).any():
+        moves = np.diag(within_room(state.size, *variables.room(x)))[blind]
+        changes = abs(state.values(x + moves) - state.point.values)
+        blind[blind] = (changes <= _CLEAR_NORMAL * state.noise)[:, _called(state)].all(axis=1)
+        state.scale = np.where(blind, np.minimum(_FURTHER * state.size, widest), state.scale)
+    return bool((state.scale > before).any())
+
+
+def _called(state: SqpState) -> Mask:
+    """Of the values, those that take a call."""
+    called = np.ones(len(state.noise), bool)
+    called[state.slacks] = ~state.functions.explicit
+    return called
 
 
 def _refine(state: SqpState, rounds: int, central: bool = True) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from core.methods import least_squares
 from core.methods.constrained.functions import Point
-from core.methods.constrained.intervals import first_linearisation, linearise
+from core.methods.constrained.intervals import first_linearisation, linearise, outgrows_scale
 from core.methods.constrained.iteration import Sqp
 from core.methods.constrained.merit_search import is_inconsistent, minimise_penalty, restore
 from core.methods.constrained.optimality import Finding, OptimalityCheck
@@ -127,6 +127,9 @@ class _OuterLoop:
                     with suppress(OutOfBudget):
                         sqp.relinearise()
                 return self.minimum(None)
+            if outgrows_scale(state):
+                self.restart(state.point)
+                continue
             margin = max(state.ftol, state.lagrangian_noise)
             stalls = 0 if state.point.cost < lowest - margin else stalls + 1
             lowest, check = min(lowest, state.point.cost), OptimalityCheck(sqp)
@@ -229,7 +232,9 @@ class _OuterLoop:
         solution = sqp.propose().solution
         with suppress(OutOfBudget):
             last = made_feasible(state, sqp.take(solution))
-            change = state.lagrangian(last.values - point.values)
+            # The Lagrangian would not see what a step into the interior loses.
+            mended = abs(state.multipliers) @ (state.violations(point) - state.violations(last))
+            change = last.cost - point.cost - mended
             if state.is_feasible(last, TIGHT) and change <= 2 * state.lagrangian_noise:
                 point = last
             point = clear_of_rounding(state, point)

@@ -297,3 +297,16 @@ def test_residuals_take_fewer_calls_than_their_sum():
         and found.fun == pytest.approx(0.045674808719, abs=1e-6)
         and found.nfev < 0.7 * plain.nfev
     )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_one_odd_draw_does_not_leave_a_variable_that_started_tiny_at_that_scale(seed):
+    rng = np.random.default_rng(seed)
+    found, cost = called(
+        "a ln(a) + b ln(b) + c ln(c) + d ln(d)",
+        "a + b + c + d = 1",
+        "1,1e-9,1e-9,1e-9",
+        lambda value: value + 1e-6 * rng.standard_t(2),
+        bounds=[(1e-9, 1)] * 4,
+    )
+    assert not found.success or cost == pytest.approx(-math.log(4), abs=1e-3)
