@@ -104,7 +104,7 @@ class NoiseEstimator:
         self.random = False  # whether one point has given two values
         self.stepped = False  # whether f has stayed exactly level over a long move
         self._least_step = math.inf  # between two values of a rounded f
-        self.first = 0.0  # the noise at the start
+        self.first = self._first_level = 0.0  # the noise at the start, and |cost| there
 
     @property
     def rounded(self) -> bool:
@@ -148,6 +148,9 @@ class NoiseEstimator:
             noise = noise if self.random else self._measure_again(x, line, points, noise)
         if self.rounded and not self.random:
             noise = self._within_steps(values, cost, noise)
+        if self.first and not self.random and noise > _SURPRISE * max(abs(cost), self._first_level):
+            noise = self.model.at(cost)  # in a corner, both lines meet a wall; no rounding is so far above f
+        self._first_level = self._first_level or max(abs(cost), noise)
         self.first = self.first or noise
         self.model.add(cost, noise, len(values) - 3)
         return cost

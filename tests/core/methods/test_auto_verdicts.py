@@ -95,3 +95,11 @@ def test_wild_functions_at_wild_scales_keep_to_bounds_and_budget(seed):
     points = np.array([*calls, found.x])
     assert len(calls) <= 400 and math.isfinite(found.fun)
     assert (lower <= points).all() and (points <= upper).all()
+
+
+def test_the_walls_of_a_corner_are_not_taken_for_rounding():
+    def f(x):
+        return 1e10 if 2 * abs(x[0] - 81.23295968346252) + 8.213923371481892 > x[1] else 132 * np.log(x[1])
+
+    found = gftui.minimize(f, [77.12599799772158, 38.523300612250075], seed=660)
+    assert not found.success or found.fun == pytest.approx(132 * np.log(8.213923371481892), abs=1e-3)
