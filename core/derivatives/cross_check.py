@@ -10,8 +10,10 @@ import math
 from core.derivatives.accuracy import DIGIT, PartialDerivative, extrapolate, report
 from core.derivatives.constants import SMALL, WIDE_RATIO
 from core.derivatives.local_curve import Departure, LocalCurve
+from core.derivatives.noise import ROUNDING
 from core.derivatives.richardson import Extrapolation, Tableau
 from core.derivatives.section import Probing
+from core.model.arrays import EPSILON
 
 _LOOSE_FIT = 30  # standard deviations of misfit: if this is noise and not truncation, the bar is far too low
 _FRESH_STEP = 0.61  # of the smallest step used: on no row, and where the curve has little truncation
@@ -24,6 +26,7 @@ def cross_checked(
     tableau: Tableau, estimate: Extrapolation, slope: PartialDerivative
 ) -> Probing[PartialDerivative]:
     section, curve = tableau.section, LocalCurve(tableau, estimate)
+    slope = _with_rounding_of_x(tableau, estimate, slope)
     if estimate.misfit > _LOOSE_FIT:
         yield from section.probe([tableau.sides[0] * _FRESH_STEP * estimate.bottom.step])
     if not (unexplained := [off for off in curve.unexplained() if off.slope > slope.error]):
@@ -39,6 +42,27 @@ def cross_checked(
     chord = 2 * math.sqrt(sag) * math.sqrt(2 * abs(estimate.top.even)) / curve.reach
     gap = max(chord, *(off.slope for off in unexplained))
     return slope._replace(error=slope.error + gap) if gap < SMALL * estimate.top.steepness else slope
+
+
+def _with_rounding_of_x(
+    tableau: Tableau, estimate: Extrapolation, slope: PartialDerivative
+) -> PartialDerivative:
+    """Tiny steps may show no rounding and yet lose a term, as x·x near 1 loses the square of 1 − x.
+
+    Larger steps then fit only if f is taken to have rounded x, and give another slope.
+    """
+    level = ROUNDING * EPSILON * abs(tableau.section.x * slope.value)
+    if level < DIGIT * tableau.noise.at(tableau.section.cost):
+        return slope
+    cautious = Tableau(tableau.section, tableau.sides, tableau.noise._replace(level=level))
+    wider = cautious.best(cautious.rows())
+    if (
+        wider
+        and wider.top.step > WIDE_RATIO * estimate.top.step
+        and abs(wider.value - slope.value) > slope.error
+    ):
+        return report(cautious, wider)
+    return slope
 
 
 def _is_spike(curve: LocalCurve, unexplained: list[Departure]) -> Probing[bool]:

@@ -257,3 +257,9 @@ def test_the_steps_found_near_a_bound_give_accurate_plain_differences(formula, x
 def test_without_a_slope_the_value_is_the_widest_secant():
     found = gftui.gradient(lambda p: math.exp(p[0]), [1.0], budget=3)
     assert found.status == ("unreliable",) and found.value == pytest.approx([math.e], rel=1e-4)
+
+
+@pytest.mark.parametrize("x", [0.99999812, 0.9999999047, 0.9999999428, 0.9999999806])
+def test_a_square_near_one_loses_a_term_without_showing_noise(x):
+    found = gftui.derivative(lambda x: math.sqrt(1 - x * x), x)
+    assert abs(found.value + x / math.sqrt((1 - x) * (1 + x))) <= found.error < 1e-5 * abs(found.value)
