@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from core.analysis.advice import continued
 from core.analysis.complex_check import needs_check
 from core.analysis.diagnosis import diagnose
 from core.analysis.tuning import measure_start, rechecked, recommended_delta
@@ -28,14 +29,14 @@ def solve(experiment: Experiment, progress: Progress[Result] = quiet, watch: Wat
         experiment.problem.learn_outputs(experiment.x0)
     standard = standard_form(experiment)
     if standard is experiment:
-        return _solve(experiment, progress, watch)
+        return continued(_solve(experiment, progress, watch))
     values = LogScale.of(experiment).values
     result = _solve(
         standard,
         lambda so_far: progress(lambda: as_given(so_far(), experiment)),
         watch and (lambda step: watch(step._replace(x=values(step.x)))),
     )
-    return as_given(result, experiment)
+    return continued(as_given(result, experiment))
 
 
 def _solve(experiment: Experiment, progress: Progress[Result], watch: Watch | None) -> Result:

@@ -73,7 +73,7 @@ def experiment_of(
         _refuse_lows_and_highs(settings.get("bounds"), start)
         settings["bounds"] = bound_pairs(settings.get("bounds"), problem.n)
         given = {name: value for name, value in settings.items() if value is not None}
-        experiment = configured(problem, given | {"start": start} if "bounds" in given else given)
+        experiment = configured(problem, {"start": start} | given if "bounds" in given else given)
         tell_black_box(experiment)
         with problem.capped(experiment.budget):
             yield constraints.added_to(experiment)

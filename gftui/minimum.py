@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -28,9 +28,6 @@ from gftui.arguments import (
 from gftui.messages.phrases import infeasible_mark
 from gftui.messages.verdicts import explain
 from gftui.session.settings import descent_only
-
-if TYPE_CHECKING:
-    pass
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ LONGER = 10  # times the run so far: a shorter extension seldom ends differently
 _AUTO_ITERS, _AUTO_CALLS = 100, 50  # the least that lets auto get somewhere; the calls are per variable
 _FAR = 1000  # tolerances; from further off, a descent needs a long time where auto needs little
 _LEAST_GROWTH = 1.5  # of α: less is not worth suggesting
+_MOST_SPELT = 12  # variables of a start that a message can give in full
 _TRIAL_STEPS, _TRIAL_RUNS = 100, 5  # a divergence shows early, and a trial must not delay the verdict
 _TRIAL_TAIL = 10  # steps whose worst cost counts
 _TRIAL_FACTORS = 10.0 ** -np.arange(0, 8, 0.5)  # of the α that the curvature allows
@@ -150,3 +151,15 @@ def reviewed(verdict: Verdict, test: MinimumTest) -> Verdict:
     if first == USE_AUTO:
         first = {**first, **_room_for_auto(experiment)}
     return replace(verdict, suggestion=first, alternative=second)
+
+
+def continued(result: Result) -> Result:
+    """On code, auto is advised from the best point so far: from the start it might not get as low."""
+    experiment, verdict = result.experiment, result.verdict
+    gained = result.best_cost < result.costs[0, 0] and verdict.status != "diverged"
+    if not (experiment.problem.costly and gained and verdict.suggestion.get("method") == "auto"):
+        return result
+    if experiment.problem.n > _MOST_SPELT:
+        return result
+    start = dict(zip(experiment.problem.names, result.best_x.tolist(), strict=True))
+    return replace(result, verdict=replace(verdict, suggestion={**verdict.suggestion, "start": start}))

@@ -13,6 +13,7 @@ from core.model.result import Result
 from core.model.verdict import Reason, Settings
 from gftui.messages.constraints import constraint_note
 from gftui.messages.phrases import facing
+from gftui.messages.shell import shell_line
 
 if TYPE_CHECKING:
     from core.analysis.gradient_report import GradientReport
@@ -89,6 +90,8 @@ def spelt(settings: Settings, interface: Interface) -> str:
     """As a person would give them there."""
     values = {name: exactly(v) if isinstance(v, float) else v for name, v in settings.items()}
     if interface == "command line":
+        if isinstance(start := settings.get("start"), dict):
+            values["start"] = shell_line([",".join(f"{name}={exactly(x)}" for name, x in start.items())])
         return " ".join(f"--{name.replace('_', '-')} {value}" for name, value in values.items())
     if interface == "python":
         return ", ".join(
@@ -96,6 +99,8 @@ def spelt(settings: Settings, interface: Interface) -> str:
         )
 
     def in_words(name: str, value: object) -> str:
+        if name == "start":
+            return "a start at the best point so far"
         if name in _IN_WORDS:
             return _IN_WORDS[name].format(f"{value:,}")
         shown = f"≈ {number(value)}" if isinstance(value, float) else value

@@ -4,6 +4,7 @@ import shlex
 
 import pytest
 
+import gftui
 from core.solve import solve
 from gftui.cli import main
 from gftui.messages.phrases import why_this_start
@@ -155,3 +156,13 @@ def test_a_search_that_has_found_a_deeper_basin_is_not_sent_back_to_auto():
     result = solve(load({"problem": "(x^2-1)^2 + x/2 + y^2", "start": "0.9,1", "method": "random"}))
     assert result.x[0] < 0 and list(result.verdict.suggestion) == ["budget"]
     assert following(result).mean[-1] < result.mean[-1]
+
+
+def test_on_code_auto_is_advised_from_the_best_point_and_so_keeps_what_was_gained():
+    def f(x):
+        return float(min((x[0] - 1) ** 2 + 1, (x[0] + 1) ** 2) + x[1] ** 2)
+
+    settings = {"x0": [1.5, 1], "bounds": [(-3, 3)] * 2, "method": "random", "budget": 40}
+    first = gftui.minimize(f, **settings)
+    assert first.suggestion["start"] == dict(zip("xy", first.x, strict=True)) and first.x[0] < 0
+    assert gftui.minimize(f, **settings | first.suggestion).fun == pytest.approx(0, abs=1e-9)
