@@ -19,7 +19,7 @@ from gftui.plot.palette import Markers
 from gftui.plot.sheet import Ink
 from gftui.session.call_history import CallHistory
 from gftui.views import journal
-from gftui.views.journal import JOURNAL_VIEWS, Page
+from gftui.views.journal import JOURNAL_VIEWS, JournalState
 
 _POLL_SECONDS, _READ_ON_SECONDS = (
     0.5,
@@ -54,7 +54,11 @@ class JournalViewer(StyledApp):
     ]
 
     def __init__(
-        self, reader: JournalReader, page: Page, theme: str | None = None, markers: Markers | None = None
+        self,
+        reader: JournalReader,
+        page: JournalState,
+        theme: str | None = None,
+        markers: Markers | None = None,
     ) -> None:
         super().__init__(theme or "dark", markers)
         self.history, self.page, self.trouble = CallHistory.of(reader), page, ""
@@ -88,7 +92,7 @@ class JournalViewer(StyledApp):
         self._show(with_panel=changed)
         self.set_timer(_READ_ON_SECONDS if changed else _POLL_SECONDS, self._follow)
 
-    def _turn_to(self, page: Page) -> None:
+    def _turn_to(self, page: JournalState) -> None:
         self.page = page
         self._show()
 

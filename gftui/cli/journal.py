@@ -15,13 +15,13 @@ from gftui.session.call_history import CallHistory
 from gftui.session.loading import names_code
 from gftui.session.settings import choice, naming, option_name
 from gftui.views import journal
-from gftui.views.journal import JOURNAL_VIEWS, Page
+from gftui.views.journal import JOURNAL_VIEWS, JournalState
 
 _OPTIONS = {"problem", "view", "theme", "markers", "json", "export", "force"}
 _MOST_PLOTS = 9  # that are printed; an export has them all
 
 
-def _opened(arguments: Arguments) -> tuple[JournalReader, Page]:
+def _opened(arguments: Arguments) -> tuple[JournalReader, JournalState]:
     path = path_of(arguments["problem"])
     for name in sorted(arguments.keys() - _OPTIONS):
         raise InputError(
@@ -32,7 +32,7 @@ def _opened(arguments: Arguments) -> tuple[JournalReader, Page]:
         view = choice("view of a journal", {name: name for name in JOURNAL_VIEWS}).parse(
             arguments.get("view", "cost")
         )
-    return JournalReader(path), Page(str(view))
+    return JournalReader(path), JournalState(str(view))
 
 
 def view_journal(arguments: Arguments) -> int:
@@ -55,7 +55,7 @@ def print_journal(arguments: Arguments) -> int:
         print(strict_json(_fields(history)))
         return 0
     output.say(_summary(history))
-    sheet = journal.draw(history, Page(page.view, plots=_MOST_PLOTS))
+    sheet = journal.draw(history, JournalState(page.view, plots=_MOST_PLOTS))
     if sheet.table:
         output.say(table_lines(sheet.table, digits=8))
     elif sheet.plots:

@@ -14,7 +14,7 @@ from gftui.session.view_state import VIEWS, ViewState
 
 if TYPE_CHECKING:
     from core.evaluation.journal_reader import JournalReader
-    from gftui.views.journal import Page
+    from gftui.views.journal import JournalState
 
 # Nelder-Mead needs the last, which takes far longer to import than a race to run; the others are its
 # largest parts. Only our own process imports them unasked, since they add to the warning filters.
@@ -68,6 +68,6 @@ def open_explorer(state: ViewState, arguments: Arguments, choose_lesson: bool = 
         launch(state, arguments.get("theme"), arguments.get("markers"), options, choose_lesson, _IDLE_IMPORTS)
 
 
-def open_journal(reader: "JournalReader", page: "Page", arguments: Arguments) -> None:
+def open_journal(reader: "JournalReader", page: "JournalState", arguments: Arguments) -> None:
     viewer = _import_app("gftui.app.journal_viewer").JournalViewer
     run_in_terminal(viewer(reader, page, arguments.get("theme"), arguments.get("markers")))

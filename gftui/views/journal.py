@@ -19,7 +19,7 @@ _FEW_FAILURES = 200  # more could not be told apart
 
 
 @dataclass(frozen=True)
-class Page:
+class JournalState:
     """What is in sight."""
 
     view: str = "cost"
@@ -30,7 +30,7 @@ class Page:
     by_cost: bool = False  # the table's order
 
 
-def chosen_call(history: CallHistory, page: Page) -> int | None:
+def chosen_call(history: CallHistory, page: JournalState) -> int | None:
     return history.best if page.call is None or page.call >= len(history.values) else page.call
 
 
@@ -47,7 +47,7 @@ def _variable_axis(history: CallHistory, variable: int) -> Axis:
     return Axis(printable(history.reader.names[variable]), log=history.is_logarithmic(variable))
 
 
-def _plot(history: CallHistory, page: Page, across: Axis, x: Array, up: Axis, y: Array) -> Plot:
+def _plot(history: CallHistory, page: JournalState, across: Axis, x: Array, up: Axis, y: Array) -> Plot:
     """A point for each call, with the best and the chosen one marked."""
     marks = [Mark("", x[i], y[i], Ink.BAD, "×") for i in history.failed[-_FEW_FAILURES:]]
     if (best := history.best) is not None:
@@ -59,12 +59,12 @@ def _plot(history: CallHistory, page: Page, across: Axis, x: Array, up: Axis, y:
     return Plot(f"{up.label} {joint} {across.label}", across, up, (calls,), marks)
 
 
-def _by_call(history: CallHistory, page: Page, up: Axis, y: Array) -> Plot:
+def _by_call(history: CallHistory, page: JournalState, up: Axis, y: Array) -> Plot:
     across = Axis("call", span=(0, len(y) + 1), whole=True)
     return _plot(history, page, across, np.arange(1.0, len(y) + 1), up, y)
 
 
-def _cost(history: CallHistory, page: Page) -> Sheet:
+def _cost(history: CallHistory, page: JournalState) -> Sheet:
     plot = _by_call(history, page, _f_axis(history), history.values)
     if history.constrained:  # the lowest so far may break a constraint
         return Sheet((plot,))
@@ -74,25 +74,27 @@ def _cost(history: CallHistory, page: Page) -> Sheet:
     )
 
 
-def _for_each_variable(history: CallHistory, page: Page, plot: Callable[[Axis, Array], Plot]) -> Sheet:
+def _for_each_variable(
+    history: CallHistory, page: JournalState, plot: Callable[[Axis, Array], Plot]
+) -> Sheet:
     n = len(history.points)
     shown = range(n)[page.first :][: page.plots]
     plots = tuple(plot(_variable_axis(history, i), history.points[i]) for i in shown)
     return Sheet(plots, f"Variables {shown[0] + 1} to {shown[-1] + 1} of {n:,}." * (len(shown) < n))
 
 
-def _traces(history: CallHistory, page: Page) -> Sheet:
+def _traces(history: CallHistory, page: JournalState) -> Sheet:
     return _for_each_variable(history, page, lambda axis, x: _by_call(history, page, axis, x))
 
 
-def _against(history: CallHistory, page: Page) -> Sheet:
+def _against(history: CallHistory, page: JournalState) -> Sheet:
     up = _f_axis(history)
     return _for_each_variable(
         history, page, lambda axis, x: _plot(history, page, axis, x, up, history.values)
     )
 
 
-def in_order(history: CallHistory, page: Page) -> Rows:
+def in_order(history: CallHistory, page: JournalState) -> Rows:
     return history.costs.argsort(kind="stable") if page.by_cost else np.arange(len(history.costs))
 
 
@@ -108,7 +110,7 @@ def further_columns(history: CallHistory) -> tuple[str, ...]:
     return *reader.names, *np.take(reader.shape.names, _output_order(history)).tolist(), "seconds", "failure"
 
 
-def _calls(history: CallHistory, page: Page) -> Sheet:
+def _calls(history: CallHistory, page: JournalState) -> Sheet:
     order, chosen, best = in_order(history, page), chosen_call(history, page), history.best
     if page.rows is not None:
         place = len(order) if chosen is None else int(np.flatnonzero(order == chosen)[0])
@@ -134,7 +136,7 @@ def _calls(history: CallHistory, page: Page) -> Sheet:
 
 class JournalView(NamedTuple):
     key: str
-    draw: Callable[[CallHistory, Page], Sheet]
+    draw: Callable[[CallHistory, JournalState], Sheet]
 
 
 JOURNAL_VIEWS = {
@@ -146,7 +148,7 @@ JOURNAL_VIEWS = {
 
 
 @np.errstate(all="ignore")
-def draw(history: CallHistory, page: Page) -> Sheet:
+def draw(history: CallHistory, page: JournalState) -> Sheet:
     if not len(history.values):
         return Sheet((), "No call has finished yet.")
     return JOURNAL_VIEWS[page.view].draw(history, page)

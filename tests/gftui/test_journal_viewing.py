@@ -15,7 +15,7 @@ from gftui.app.journal_viewer import JournalViewer
 from gftui.app.widgets import PictureWidget
 from gftui.session.call_history import CallHistory
 from gftui.views import journal
-from gftui.views.journal import JOURNAL_VIEWS, Page
+from gftui.views.journal import JOURNAL_VIEWS, JournalState
 
 MODEL = """
 import math
@@ -157,7 +157,7 @@ def test_each_variable_has_its_trace_and_its_scatter(tmp_path):
     reader = JournalReader(written(tmp_path / "j.jsonl", *lines, names=list("abcdefg")))
     reader.read()
     traces, scatter = (
-        journal.draw(CallHistory.of(reader), Page(view)).plots for view in ("traces", "scatter")
+        journal.draw(CallHistory.of(reader), JournalState(view)).plots for view in ("traces", "scatter")
     )
     np.testing.assert_array_equal([plot.curves[0].y for plot in traces], points.T)
     np.testing.assert_array_equal([plot.curves[0].x for plot in scatter], points.T)
@@ -168,7 +168,7 @@ def test_each_variable_has_its_trace_and_its_scatter(tmp_path):
 async def test_the_viewer_follows_a_running_journal_and_answers_its_keys(tmp_path, size):
     names = [f"v{i}" for i in range(1, 15)]
     path = written(tmp_path / "j.jsonl", names=names)
-    app = JournalViewer(JournalReader(path), Page())
+    app = JournalViewer(JournalReader(path), JournalState())
 
     async def until(words):
         while words not in "\n".join(
