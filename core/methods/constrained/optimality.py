@@ -25,6 +25,7 @@ _KINK = 2  # the ratio of their second differences, which is 1 for a smooth func
 _INWARDS = 1e-2  # sizes: a constraint is sure to bind if leaving it by this much shows in the cost
 _DEPENDENT, _INDEPENDENT = 1e-4, 0.1  # singular values of the normals: 0 even without noise, and never 0
 _FIRST_REACH, _REACH, _STRIDE = 0.1, 3.0, 4.0  # of a walk, in sizes; and the growth of its steps
+_LEVEL_REACH = 16  # times that reach, where noise hides any change: the sizes may be far too small
 _OFF_COURSE = 0.02  # of a probe's length: nearer to the constraints, the Lagrangian stands for the cost
 _CORRECTIONS = 5  # calls that may bring a probe back onto the constraints
 _BLOCKED = 0.3  # of its length: a probe that gets less far has met a constraint
@@ -220,7 +221,9 @@ class OptimalityCheck:
             open_sides = pending & ~blocked
             rises[open_sides], blocked[open_sides] = self._probe(sides[open_sides])
             pending &= ((rises <= VISIBLE * self.margin) & ~blocked).any(axis=0)
-            pending &= (abs(steps) * _STRIDE <= self._reach).all(axis=1)
+            level = (rises <= self.margin).all(axis=0) & self.state.noise_estimator.varies
+            reach = np.outer(np.where(level, _LEVEL_REACH, 1), self._reach)
+            pending &= (abs(steps) * _STRIDE <= reach).all(axis=1)
             steps[pending] *= _STRIDE
         return steps, rises, blocked
 

@@ -140,6 +140,14 @@ def test_a_quartic_rise_between_the_probes_is_no_curvature(seed):
     assert cost < -0.34  # on the circle, where the valley meets it
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_hides_no_maximum_on_a_circle_much_larger_than_a_variable(seed):
+    rng = np.random.default_rng(seed)
+    problem = "f(x, y) = y/40", "(x/40)^2 + (y/40)^2 = 1", "0.5,40"
+    found, cost = called(*problem, lambda value: value + 4e-3 * rng.standard_normal(), seed=seed)
+    assert found.success and cost == pytest.approx(-1, abs=0.04)
+
+
 @pytest.mark.parametrize("start", range(1, 9))
 def test_a_rounded_output_ends_on_the_right_side_of_its_limit(start):
     def amplifier(x):
