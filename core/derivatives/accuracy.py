@@ -68,6 +68,11 @@ def report(tableau: Tableau, estimate: Extrapolation) -> PartialDerivative:
     return PartialDerivative(value, error, *_optimal_steps(tableau, estimate), noise, value, value, status)
 
 
+def covering(slope: PartialDerivative, value: float) -> PartialDerivative:
+    """Another value, with an error bar that covers all that this slope's does."""
+    return slope._replace(value=value, left=value, right=value, error=slope.error + abs(slope.value - value))
+
+
 def _optimal_steps(tableau: Tableau, estimate: Extrapolation) -> tuple[float, float]:
     """The steps of least mean squared error for a plain central and a plain one-sided difference.
 

@@ -2,13 +2,15 @@
 
 A value off the slope's curve is one of three things. If it is alone, it is a spike of noise. If it is only
 slightly off, f is made of pieces, as a table or an adaptive solver is. The slope of the piece at x is then
-not quite that of the whole, and the bar covers both. Anything larger is a feature of f beside x.
+not quite that of the whole, and the bar covers both. Anything larger is a feature of f beside x,
+unless a wider look shows that f is jagged.
 """
 
 import math
 
-from core.derivatives.accuracy import DIGIT, PartialDerivative, extrapolate, report
+from core.derivatives.accuracy import DIGIT, PartialDerivative, covering, extrapolate, report
 from core.derivatives.constants import SMALL, WIDE_RATIO
+from core.derivatives.jagged import may_be_on_piece, with_trend
 from core.derivatives.local_curve import Departure, LocalCurve
 from core.derivatives.noise import ROUNDING
 from core.derivatives.richardson import Extrapolation, Tableau
@@ -29,19 +31,21 @@ def cross_checked(
     slope = _with_rounding_of_x(tableau, estimate, slope)
     if estimate.misfit > _LOOSE_FIT:
         yield from section.probe([tableau.sides[0] * _FRESH_STEP * estimate.bottom.step])
-    if not (unexplained := [off for off in curve.unexplained() if off.slope > slope.error]):
-        return slope
-    nearest = unexplained[0]
+    unexplained = [off for off in curve.unexplained() if off.slope > slope.error]
     sag = max((off.size for off in unexplained if abs(off.offset) < curve.reach), default=0.0)
-    if abs(nearest.offset) < _FINEST_PIECE * abs(section.x):
-        return (yield from _with_noise(tableau, slope, max(sag, nearest.size)))
-    if (yield from _is_spike(curve, unexplained)):
-        return (yield from _with_noise(tableau, slope, nearest.size))
+    departure = unexplained[0].offset if unexplained else math.inf
+    if abs(departure) < _FINEST_PIECE * abs(section.x):
+        return (yield from _with_noise(tableau, slope, max(sag, unexplained[0].size)))
+    if unexplained and (yield from _is_spike(curve, unexplained)):
+        return (yield from _with_noise(tableau, slope, unexplained[0].size))
     # Pieces may be narrower than any step. A chord is off the tangent by up to √(2·sag·f″), and the
     # largest sag may be twice that which was seen.
     chord = 2 * math.sqrt(sag) * math.sqrt(2 * abs(estimate.top.even)) / curve.reach
-    gap = max(chord, *(off.slope for off in unexplained))
-    return slope._replace(error=slope.error + gap) if gap < SMALL * estimate.top.steepness else slope
+    gap = max([chord, *(off.slope for off in unexplained)])
+    least = slope.error + gap if gap < SMALL * estimate.top.steepness else slope.error
+    if may_be_on_piece(section, slope, curve.reach, departure):
+        slope = yield from with_trend(tableau, slope, curve.reach)
+    return slope._replace(error=max(slope.error, least))
 
 
 def _with_rounding_of_x(
@@ -85,5 +89,4 @@ def _with_noise(tableau: Tableau, slope: PartialDerivative, height: float) -> Pr
     louder, estimate = yield from extrapolate(tableau.section, tableau.sides, noise)
     if not estimate:
         return slope._replace(status="unreliable")
-    noisy, value = report(louder, estimate), slope.value
-    return noisy._replace(value=value, left=value, right=value, error=noisy.error + abs(noisy.value - value))
+    return covering(report(louder, estimate), slope.value)

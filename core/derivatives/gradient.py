@@ -8,7 +8,7 @@ import numpy as np
 from core.derivatives.accuracy import DerivativeStatus, PartialDerivative
 from core.derivatives.common_random import mean_slopes
 from core.derivatives.lockstep import in_lockstep
-from core.derivatives.partial import partial_derivative
+from core.derivatives.partial import if_jagged, partial_derivative
 from core.derivatives.section import Section
 from core.evaluation.evaluator import Evaluator
 from core.model.arrays import Array
@@ -56,4 +56,7 @@ def _run(evaluator: Evaluator, x: Array, sections: list[Section]) -> list[Partia
         found: list[float] = evaluator.costs_along_axes(x, np.array(axes, np.intp), np.array(values)).tolist()
         return found
 
-    return in_lockstep([partial_derivative(section) for section in sections], costs, evaluator)
+    slopes = in_lockstep([partial_derivative(section) for section in sections], costs, evaluator)
+    if any(section.breaks.found for section in sections):
+        return in_lockstep(list(map(if_jagged, sections, slopes)), costs, evaluator)
+    return slopes

@@ -7,6 +7,7 @@ from core.derivatives.accuracy import PartialDerivative, extrapolate, report
 from core.derivatives.cancellation import from_larger_steps
 from core.derivatives.constants import CLEAR, COVERAGE, DISTINCT, NEGLIGIBLE, WIDE_RATIO
 from core.derivatives.cross_check import cross_checked
+from core.derivatives.jagged import with_trend
 from core.derivatives.noise_search import LocalNoise, find_noise, rounding
 from core.derivatives.quantisation import has_wide_stairs, hidden_slope
 from core.derivatives.richardson import Difference, Extrapolation, Tableau
@@ -48,6 +49,17 @@ def partial_derivative(section: Section, noise: LocalNoise | None = None) -> Pro
         error = abs(slope.value) + slope.error
         return slope._replace(value=value, left=value, right=value, error=error, status="unreliable")
     return slope
+
+
+def if_jagged(section: Section, slope: PartialDerivative) -> Probing[PartialDerivative]:
+    """A second look at a slope, once another variable or output has shown that f comes in pieces."""
+    tableau, estimate = _best_so_far(section, LocalNoise(slope.noise))
+    if slope.status != "ok" or not estimate:
+        return slope
+    try:
+        return (yield from with_trend(tableau, slope, estimate.top.step))
+    except OutOfBudget:
+        return slope._replace(status="unreliable")
 
 
 def _from_each_side(

@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Generator, Iterable
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import numpy as np
@@ -17,10 +18,19 @@ Probing = Generator[list[float], list[float], T]
 LEFT, RIGHT = -1, 1
 Sides = tuple[int, ...]
 BOTH: Sides = (LEFT, RIGHT)
+Break = tuple[list[float], list[float]]  # even offsets across a jump or a kink: a coarse run, and a fine one
 
 _DAMPING, _LEAST_GROWTH = 0.83, 4.3  # of a step chosen blindly: not round, so as to miss periods of f
 _EDGE_FAILURES = 2  # calls beyond the last value that show an edge; twice as many if f fails at random
 _LARGEST = sys.float_info.max / 16  # of a step or a rise, so that sums of a few do not overflow
+
+
+@dataclass
+class Breaks:
+    """The jumps and kinks that have been found along one variable, and how often one was sought."""
+
+    found: list[Break] = field(default_factory=list)
+    searches: int = 0
 
 
 class Section:
@@ -34,6 +44,7 @@ class Section:
         self.rises: dict[float, float] = {0.0: 0.0}  # f(x + offset) − f(x), by offset
         self.costs = {0.0: cost}  # f(x + offset), whose digits a rise from a far larger f(x) has lost
         self.failures: set[float] = set()  # offsets at which f has no value
+        self.breaks = Breaks()
         self.tolerance = 0.0  # an error bar, relative to the slope, at which the search for steps ends early
 
     def snap(self, step: float) -> float:

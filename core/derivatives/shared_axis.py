@@ -10,15 +10,15 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from core.derivatives.accuracy import PartialDerivative
+from core.derivatives.accuracy import PartialDerivative, covering
 from core.derivatives.constants import CLEAR, COVERAGE, REACH
 from core.derivatives.lockstep import at_moves, in_lockstep
 from core.derivatives.noise import ROUNDING
 from core.derivatives.noise_search import LocalNoise
 from core.derivatives.output_noise import FINEST_LINE, PrintedNoise, output_noise
-from core.derivatives.partial import partial_derivative
+from core.derivatives.partial import if_jagged, partial_derivative
 from core.derivatives.richardson import Tableau
-from core.derivatives.section import BOTH, Probing, Section
+from core.derivatives.section import BOTH, Breaks, Probing, Section
 from core.evaluation.evaluator import Evaluator
 from core.model.arrays import Array, Cost
 from core.model.errors import FunctionError, OutOfBudget
@@ -39,6 +39,7 @@ class SharedAxis:
         self.x, self.at_x, self.bounds = x, at_x, (lower, upper)
         self.offsets: dict[float, None] = {}  # those asked for, in order
         self.outputs: dict[float, Array] = {}  # by the variable's value
+        self.breaks = Breaks()
         self.is_exhausted = False
 
     def answer(self, probing: Probing[T], output: int) -> SharedProbing[T]:
@@ -68,7 +69,7 @@ class SharedAxis:
 class OutputSection(Section):
     def __init__(self, axis: SharedAxis, output: int) -> None:
         super().__init__(axis.x, float(axis.at_x[output]), *axis.bounds)
-        self.axis = axis
+        self.axis, self.breaks = axis, axis.breaks
 
     def probe(self, offsets: Iterable[float]) -> Probing[list[float]]:
         offsets = list(offsets)
@@ -98,22 +99,35 @@ def measure_axes(evaluator: Evaluator, outputs: Cost, x: Array) -> tuple[Array, 
     steps = noise.first_steps.tolist()
     searches = [_entries(axis, noise.each, step) for axis, step in zip(axes, steps, strict=True)]
     columns = in_lockstep(searches, along_axes, evaluator)
+    if is_jagged := any(axis.breaks.found for axis in axes):
+        columns = in_lockstep(list(map(_with_trends, axes, columns)), along_axes, evaluator)
     louder = {}
     for k, given in enumerate(noise.each):
         loudest = max((column[k].slope for column in columns), key=lambda slope: slope.noise)
         if given and loudest.noise > CLEAR * given.at(at_x[k]):
             louder[k] = loudest
-    searches = [_checked(axis, column, louder) for axis, column in zip(axes, columns, strict=True)]
+    searches = [_checked(axis, column, louder, is_jagged) for axis, column in zip(axes, columns, strict=True)]
     return at_x, in_lockstep(searches, along_axes, evaluator)
 
 
+def _with_trends(axis: SharedAxis, entries: list[MeasuredSlope]) -> SharedProbing[list[MeasuredSlope]]:
+    """Once one entry has proved jagged, all are in doubt. They share one grid of calls."""
+    for k, (slope, section, noise) in enumerate(entries):
+        slope = yield from axis.answer(if_jagged(section, slope), k)
+        entries[k] = MeasuredSlope(slope, section, noise._replace(level=max(noise.level, slope.noise)))
+    return entries
+
+
 def _checked(
-    axis: SharedAxis, entries: list[MeasuredSlope], louder: dict[int, PartialDerivative]
+    axis: SharedAxis, entries: list[MeasuredSlope], louder: dict[int, PartialDerivative], is_jagged: bool
 ) -> SharedProbing[list[MeasuredSlope]]:
     """Stairs that one variable found in an output may have misled another, which stayed on one of them."""
     for k, loudest in louder.items():
-        if entries[k].slope.noise < loudest.noise / CLEAR:
-            entries[k] = again = yield from _entry(axis, k, LocalNoise(loudest.noise), _LATER_POWER)
+        if (first := entries[k].slope).noise < loudest.noise / CLEAR:
+            again = yield from _entry(axis, k, LocalNoise(loudest.noise), _LATER_POWER)
+            if is_jagged and first.status == again.slope.status == "ok":
+                again = again._replace(slope=covering(again.slope, first.value))
+            entries[k] = again
             if loudest.status == "unreliable":  # that noise may be a ripple, which would now be smoothed away
                 entries[k] = again._replace(slope=again.slope._replace(status="unreliable"))
     return entries

@@ -25,14 +25,15 @@ def test_a_table_has_the_slope_of_its_segment(spacing):
     for x in (rng.uniform(-3, 3) for _ in range(30)):
         left = floor(x / spacing) * spacing
         segment = 2 * cos(left + spacing / 2) * sin(spacing / 2) / spacing
-        assert is_covered(gftui.derivative(table, x), segment, 0.011)
+        assert is_covered(gftui.derivative(table, x), segment, max(0.011, spacing))
 
 
 def test_segments_of_equal_slope_are_not_stairs():
     knots = np.arange(-2000, 0) * 1.232e-3
     entries = np.sin(knots).round(4)
     found = gftui.derivative(lambda x: np.interp(x, knots, entries), -1.9198157596166117)
-    assert is_covered(found, -4e-4 / 1.232e-3, 1e-9)
+    assert found.value == pytest.approx(-4e-4 / 1.232e-3, abs=1e-9)
+    assert is_covered(found, cos(-1.9198157596166117), 0.05)
 
 
 @pytest.mark.parametrize("height", [1e-7, 1e-3])
@@ -66,7 +67,7 @@ def test_an_iteration_count_that_changes_within_reach_widens_the_bar():
             angle += step
         return angle
 
-    assert is_covered(gftui.derivative(kepler, 0.4), 1 / (1 - 0.8 * cos(kepler(0.4, 1e-14))), 1e-4)
+    assert is_covered(gftui.derivative(kepler, 0.4), 1 / (1 - 0.8 * cos(kepler(0.4, 1e-14))), 1e-3)
 
 
 def test_a_misfit_that_is_noise_is_not_taken_for_truncation():
