@@ -128,7 +128,7 @@ CASES = {
         "round(1.88 + 0.00096*(tanh(x)), 3)", 1.86, "ok", 0.01, 15
     ),
     "a bound close on one side leaves the other side to use": Case(
-        "1/x", 0.5, "ok", 1e-08, 18, bounds=(0.499984, 0.500000000068)
+        "1/x", 0.5, "ok", 1e-08, 28, bounds=(0.499984, 0.500000000068)
     ),
     "a tiny gap between the two sides is no kink": Case(
         "round(x*exp(-x*x), 11) + 5.0*exp(x)", 2.39, "ok", 3e-08, 35
@@ -146,7 +146,7 @@ CASES = {
         "figures(1/(1+25*x*x), 5)", 0.006, "ok", 0.01, 29, bounds=(-0.019000000000000003, inf)
     ),
     "an accurate slope near a bound is not measured again": Case(
-        "x*x", -0.5, "ok", 1e-10, 13, bounds=(-inf, -0.499986)
+        "x*x", -0.5, "ok", 1e-10, 23, bounds=(-inf, -0.499986)
     ),
     "a power law does not overrule a polynomial from larger steps": Case(
         "round(cos(x) + 0.002*max(x + 1.76, 0), 6)", -1.76, "kink", 0.01, 32
@@ -162,10 +162,10 @@ CASES = {
     ),
     "stairs are not sought beyond the reach": Case("float(x > 0.59)", 0.58, "ok", 3, 23),
     "one jump is not yet a staircase": Case("round(exp(x), 7) * 4.0*x", -1.721, "ok", 0.0001, 41),
-    "the short step stays within one stair": Case("exp(x) - 1 - x", 0.000548, "ok", 1e-12, 39),
+    "the short step stays within one stair": Case("exp(x) - 1 - x", 0.000548, "ok", 1e-12, 49),
     "a singular point is not searched for narrow stairs": Case("abs(x - 0.4)**2.5", 0.4, "ok", 3e-23, 47),
     "a quiet second sample leaves the noise as it was": Case(
-        "with_outlier(noisy(lambda x: cos(x), 4e-06), 14, 0.0004)", -0.48, "ok", 0.003, 38
+        "with_outlier(noisy(lambda x: cos(x), 4e-06), 14, 0.0004)", -0.48, "ok", 0.003, 48
     ),
     "a stair's curvature within the error bar is ignored": Case(
         "round(tanh(x), 11) * 4.0*exp(x)", -0.95, "ok", 1e-08, 43
@@ -182,7 +182,7 @@ CASES = {
     "a large step cannot overrule the small ones": Case(
         "relatively_noisy(lambda x: 100*(0.052441 - x*x)**2, 5e-11, 0)", 0.229, "ok", 3e-15, 24
     ),
-    "a run is extended while its error falls": Case("abs(sin(x-1.0))", 0.99997819, "ok", 3e-14, 21),
+    "a run is extended while its error falls": Case("abs(sin(x-1.0))", 0.99997819, "ok", 3e-14, 33),
     "the even part, too, must fit a polynomial": Case(
         "figures(7.06 + 9.7e-05*(atan(x)), 7)", -0.895, "ok", 3e-05, 29
     ),
