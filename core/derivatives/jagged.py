@@ -34,7 +34,7 @@ _MOST_SEARCHES = 4  # along one variable, for all outputs: after that, their ver
 _FINE_STEP = 0.05  # of the largest step at which f is smooth at x: a ripple is resolved by then
 _SMOOTH_FALL = 40  # of roughness over two halvings: 1 at a jump, about 4 at a kink, and 256 where smooth
 _POLE_GROWTH = 3.5  # the same, upwards: a jump's depends by a factor of 3 on its place in the run
-_BIAS = 8  # on the trend's error: most of a solver's error is smooth, and only the rest shows as scatter
+_BIAS = 12  # on the trend's error: most of a solver's error is smooth, and only the rest shows as scatter
 
 
 class _Trend(NamedTuple):
@@ -85,7 +85,7 @@ def _size(section: Section, reach: float) -> float:
 
 def _rises(section: Section, offsets: list[float]) -> Probing[Array | None]:
     """None unless f has a value at every offset."""
-    found = yield from section.probe(offsets)
+    found = yield from section.probe_alone(offsets)
     return np.array([section.rises[t] for t in found]) if len(found) == len(offsets) else None
 
 

@@ -65,6 +65,10 @@ class Section:
         self.failures.update(t for t in new if t not in self.rises)
         return [t for t in wanted if t in self.rises]
 
+    def probe_alone(self, offsets: Iterable[float]) -> Probing[list[float]]:
+        """The same, at offsets that other outputs must not take for steps of their own."""
+        return Section.probe(self, offsets)
+
     def values(self, offsets: Iterable[float]) -> Array:
         return np.array([self.cost + self.rises[t] for t in offsets])
 
