@@ -28,7 +28,7 @@ def test_a_jacobian_covers_the_slopes_of_an_ode_at_the_default_tolerance(method)
     truth = np.column_stack([y * (1 - y / limit) * TIMES, (y / limit) ** 2 * (1 - decay)])
     found = gftui.jacobian(logistic, [rate, limit], bounds=[(0.1, 10)] * 2)
     bars = abs(found.value - truth) / found.error
-    assert (bars > 1).sum() <= 1 and bars.max() < 3  # the smooth part of a solver's error is only estimated
+    assert bars.max() < (1.5 if method == "RK45" else 1)  # much of RK45's error is smooth, and does not show
     assert (found.status == "ok").all() and np.median(found.error / truth) < 0.2
 
 
