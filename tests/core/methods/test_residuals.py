@@ -343,3 +343,10 @@ def test_a_solvers_jitter_and_a_valleys_bend_determine_nothing(model, truth, sta
     covariance = optimize.curve_fit(with_last_fixed, HOURS, measured, truth[:-1])[1]
     assert found.standard_errors[0] == pytest.approx(covariance[0, 0] ** 0.5, rel=0.02)
     assert np.isnan(found.standard_errors[1:]).all()
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_cusps_of_rooted_deviations_do_not_pass_for_noise(seed):
+    data = np.random.default_rng(seed).normal(3, 1, 9)
+    found = gftui.least_squares(lambda x: np.sqrt(abs(data - x[0])), [-1.5], seed=seed)
+    assert not found.success or found.fun == pytest.approx(abs(data - np.median(data)).sum(), abs=1e-3)

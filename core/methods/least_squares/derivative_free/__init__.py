@@ -20,6 +20,7 @@ from core.model.errors import OutOfBudget
 from core.model.verdict import Evidence
 
 _NEAR_ZERO = 3  # times its noise: a sum of squares that has nowhere lower to go
+_TRIAL_CALLS = 15  # per variable, of a short plain search
 _NEW_BASIN = 0.9  # of the cost: a plain search that gets below this may have left the rough part behind
 
 
@@ -53,8 +54,21 @@ def _fit(state: FitState) -> Evidence | None:
             descent.run()
             found = examination.run()
             if found is not NextMove.GO_ON:
-                return found if isinstance(found, Evidence) else None
+                return found if isinstance(found, Evidence) and not _is_among_cusps(state) else None
     except OutOfBudget:
         return state.evidence()
     except np.linalg.LinAlgError:  # probes so wild that their matrix has overflowed, or lost its rank
         return None
+
+
+def _is_among_cusps(state: FitState) -> bool:
+    """They pass for noise, but a search that does not take them for it soon gets lower."""
+    task, rest = state.task, state.evidence()
+    if not state.is_lopsided:
+        return False
+    with task.evaluator.limited(_TRIAL_CALLS * (state.n + 1)):
+        trial = quasi_newton.solve(
+            replace(task, start=rest.x, start_cost=rest.cost, report=lambda step: None)
+        )
+        return trial.cost < rest.cost - rest.noise
+    return False

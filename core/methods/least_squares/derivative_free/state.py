@@ -35,6 +35,7 @@ _MOST_CURVATURE = 30
 _LEAST_EFFECT = 0.1  # times the residuals: variables that have saturated do not hold the others to less
 _LINES = (1.3e-3, 1.1e-2, 0.07)  # of the sizes: an adaptive solver's jumps may be this far apart
 _ROUGHEST = 0.01  # of the slope: more than this, on a long line only, is shape too fine for that line
+_SMOOTH_SHARE = 0.01  # of the roughest residual: what a cubic leaves of one that is smooth, at most
 _NEWS = 3  # times the known noise: a measurement that changes the picture
 _HIGHEST = 1e100  # of costs near 1 at the start: a call that is higher has as good as overflowed
 
@@ -214,6 +215,13 @@ class FitState:
     @property
     def is_noisy(self) -> bool:
         return self.total_noise > _LOUD * self._arithmetic
+
+    @property
+    def is_lopsided(self) -> bool:
+        """Whether the roughness is in a few residuals alone, as it is at their cusps."""
+        deviations = self.measured.deviations
+        lopsided = np.median(deviations) < _SMOOTH_SHARE * deviations.max()
+        return bool(self.is_rough and not self.random and lopsided)
 
     @property
     def is_rough(self) -> bool:
