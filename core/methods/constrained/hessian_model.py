@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from core.methods.constrained.state import SqpState
+from core.methods.constrained.state import LOOSE, SqpState
 from core.model.arrays import Array
 
 _LEAST_CURVATURE = 0.3  # of the gradient over the sizes, in the first model: its step is then a few sizes
@@ -22,10 +22,27 @@ class HessianModel:
         state, size = self.state, self.state.size
         self.relinearise()
         if self.gauss_newton is None:
-            diagonal = np.maximum(abs(state.curvatures[0]) * size**2, _LEAST_CURVATURE * state.steepness)
+            bends = abs(state.curvatures[0]) * size**2 + self._violated_curvature()
+            diagonal = np.maximum(bends, _LEAST_CURVATURE * state.steepness)
         else:
             diagonal = np.full(state.n, _DAMPING * float(np.median(self.gauss_newton.diagonal() * size**2)))
         self.bfgs = np.diag(np.maximum(diagonal, _DAMPING**2 * diagonal.max() or state.variation) / size**2)
+
+    def _violated_curvature(self) -> float:
+        """What the violated constraints that the cost pulls away from add to the Lagrangian's curvature.
+
+        Without it the first step follows the cost far beyond where their linearisation holds. Each multiplier
+        is guessed as the one that would balance the cost's gradient. The axes do not show cross terms, so
+        the largest curvature along one, in units of the sizes, stands for every direction.
+        """
+        state, rows, size = self.state, self.state.slacks, self.state.size
+        missed = state.violations(state.point)
+        # Beyond a size away, the step goes along the normal and leaves the cost little room.
+        violated = (missed > state.tolerances(LOOSE)) & (missed < state.norms)
+        downhill = -state.jacobian[0] * size**2
+        opposed = np.sign(state.point.values[rows]) * (state.jacobian[rows] @ downhill) > 0
+        multipliers = (violated & opposed) * state.steepness / state.norms
+        return float((multipliers @ abs(state.curvatures[rows]) * size**2).max())
 
     def relinearise(self) -> None:
         """Take the Gauss-Newton matrix from the latest slopes."""

@@ -318,3 +318,18 @@ def test_one_odd_draw_does_not_leave_a_variable_that_started_tiny_at_that_scale(
         bounds=[(1e-9, 1)] * 4,
     )
     assert not found.success or cost == pytest.approx(-math.log(4), abs=1e-3)
+
+
+@pytest.mark.parametrize("start", [(3, 1), (2, 1)])
+def test_the_first_step_does_not_follow_the_cost_to_where_a_violated_constraint_is_level(start):
+    """The cost is least at 0, and on either axis the constraint has no slope across it."""
+    points = []
+
+    def cost(x):
+        points.append(x.copy())
+        return x @ x
+
+    constraint = {"type": "ineq", "fun": lambda x: 0.2 - np.exp(-(x**2)).sum()}
+    found = gftui.minimize(cost, start, constraints=constraint)
+    assert found.success and found.fun == pytest.approx(2 * math.log(10), abs=1e-6)
+    assert np.min(points) > 0.4
