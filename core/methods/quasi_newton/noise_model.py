@@ -36,6 +36,7 @@ _OUTLYING = 3  # deviations of the noise
 _SILENT, _SPIKE_LINES = 1e-3, 4  # of the expected noise; lines that meet a spike of one call in ten
 _STRAIGHT = 0.1  # of the rise along a line; from a stationary point, a parabola strays by 0.25
 _SURPRISE = 30  # times the expected noise: a deterministic f that shows more is measured again
+_WALL = 1e4  # times |cost|, now and at the start: only an f of 0 has rounding so far above it
 _ROUNDING_SLACK, _CUBIC_SLACK = 100 * EPSILON, 1e-7  # relative noise that is no surprise; and where f is 0
 _RESCALING, _RESCALED_GAIN = 1e-4, 100  # a line this much shorter must show this much less noise to be kept
 _SHORTER_IF_ROUNDED = 3  # a second line, since a rounded f's is long enough to meet a kink either way
@@ -148,8 +149,8 @@ class NoiseEstimator:
             noise = noise if self.random else self._measure_again(x, line, points, noise)
         if self.rounded and not self.random:
             noise = self._within_steps(values, cost, noise)
-        if self.first and not self.random and noise > _SURPRISE * max(abs(cost), self._first_level):
-            noise = self.model.at(cost)  # in a corner, both lines meet a wall; no rounding is so far above f
+        if self.first and cost and not self.random and noise > _WALL * max(abs(cost), self._first_level):
+            noise = self.model.at(cost)  # in a corner, both lines have met a wall
         self._first_level = self._first_level or max(abs(cost), noise)
         self.first = self.first or noise
         self.model.add(cost, noise, len(values) - 3)
