@@ -147,7 +147,9 @@ class _OuterLoop:
         state, task = self.state, self.state.task
         rounding = EPSILON * abs(state.jacobian[0]) @ abs(found.x[state.functions.objective.free])
         far = abs(found.x).max() > _FAR * max(1.0, abs(task.start).max())
-        return bool(far and rounding > _PIT * abs(task.start_cost - found.cost))
+        # A search without slopes may have come to rest in one, however slight.
+        unpriced = any(np.isnan(standing.multiplier) for standing in found.constraints)
+        return bool(far and (unpriced or rounding > _PIT * abs(task.start_cost - found.cost)))
 
     def lacks_normal(self) -> bool:
         """Whether a noisy constraint binds where its slope vanishes, as (x + y − 1)² = 0 does.

@@ -333,3 +333,11 @@ def test_the_first_step_does_not_follow_the_cost_to_where_a_violated_constraint_
     found = gftui.minimize(cost, start, constraints=constraint)
     assert found.success and found.fun == pytest.approx(2 * math.log(10), abs=1e-6)
     assert np.min(points) > 0.4
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_an_endless_fall_along_a_narrow_slab_is_no_minimum(seed):
+    edge = np.random.default_rng(seed).uniform(1e-3, 2e-2)
+    cost = f"-(0.045a + {0.07 + edge}b + 0.095c)"
+    found, _ = called(cost, "a + b + c = 1; (a/2 + b + 1.5c)^2 <= 2", "0.3,0.3,0.4", seed=seed, budget=3000)
+    assert not found.success
