@@ -97,8 +97,10 @@ def _up_to_target(block: Block, experiment: Experiment, checker: Evaluator) -> B
     """The block up to the first iteration at which every run is as good as the target, if there is one."""
     if experiment.target is None or block.costs is None or len(block.lanes) < experiment.plan.runs:
         return None
-    for entry in np.flatnonzero((block.costs <= experiment.target).all(axis=1))[:1]:
-        ends = zip(block.points[entry].T, block.costs[entry], strict=True)
-        if all(confirmed(checker, Step(x, cost), experiment.target) for x, cost in ends):
-            return block.up_to(entry)
-    return None
+    good_enough = (block.costs <= experiment.target).all(axis=1)
+    if not good_enough.any():
+        return None
+    entry = int(good_enough.argmax())
+    ends = zip(block.points[entry].T, block.costs[entry], strict=True)
+    holds = all(confirmed(checker, Step(x, cost), experiment.target) for x, cost in ends)
+    return block.up_to(entry) if holds else None

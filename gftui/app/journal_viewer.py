@@ -56,12 +56,12 @@ class JournalViewer(StyledApp):
     def __init__(
         self,
         reader: JournalReader,
-        page: JournalState,
+        state: JournalState,
         theme: str | None = None,
         markers: Markers | None = None,
     ) -> None:
         super().__init__(theme or "dark", markers)
-        self.history, self.page, self.trouble = CallHistory.of(reader), page, ""
+        self.history, self.state, self.trouble = CallHistory.of(reader), state, ""
         self.heading, self.present, self.status = (
             TextBar(self.look, name) for name in ("heading", "present", "status")
         )
@@ -92,45 +92,45 @@ class JournalViewer(StyledApp):
         self._show(with_panel=changed)
         self.set_timer(_READ_ON_SECONDS if changed else _POLL_SECONDS, self._follow)
 
-    def _turn_to(self, page: JournalState) -> None:
-        self.page = page
+    def _turn_to(self, state: JournalState) -> None:
+        self.state = state
         self._show()
 
     def action_view(self, view: str) -> None:
-        self._turn_to(replace(self.page, view=view, first=0))
+        self._turn_to(replace(self.state, view=view, first=0))
 
     def action_best(self) -> None:
-        self._turn_to(replace(self.page, call=None))
+        self._turn_to(replace(self.state, call=None))
 
     def action_sort(self) -> None:
-        self._turn_to(replace(self.page, by_cost=not self.page.by_cost))
+        self._turn_to(replace(self.state, by_cost=not self.state.by_cost))
 
     def action_move(self, rows: int, pages: bool = False) -> None:
         """To another call, in the table's order."""
-        order = journal.in_order(self.history, self.page)
+        order = journal.in_order(self.history, self.state)
         if len(order):
-            chosen = journal.chosen_call(self.history, self.page)
-            place = int(np.argmax(order == chosen)) + rows * ((self.page.rows or 1) if pages else 1)
-            self._turn_to(replace(self.page, call=int(order[min(max(place, 0), len(order) - 1)])))
+            chosen = journal.chosen_call(self.history, self.state)
+            place = int(np.argmax(order == chosen)) + rows * ((self.state.rows or 1) if pages else 1)
+            self._turn_to(replace(self.state, call=int(order[min(max(place, 0), len(order) - 1)])))
 
     def action_sideways(self, right: int) -> None:
         """To other variables, or where all are in sight to another call."""
-        page, n = self.page, len(self.history.points)
-        if page.view == "calls":
-            first, count = page.first + right, len(journal.further_columns(self.history))
-        elif page.view != "cost" and n > (page.plots or n):
-            first, count = page.first + right * (page.plots or 1), n
+        state, n = self.state, len(self.history.points)
+        if state.view == "calls":
+            first, count = state.first + right, len(journal.further_columns(self.history))
+        elif state.view != "cost" and n > (state.plots or n):
+            first, count = state.first + right * (state.plots or 1), n
         else:
             return self.action_move(right)
-        return self._turn_to(replace(page, first=max(first, 0) if first < count else page.first))
+        return self._turn_to(replace(state, first=max(first, 0) if first < count else state.first))
 
     def _show(self, with_panel: bool = True) -> None:
         history, (width, height) = self.history, self.size
         room = max(1, height - _OTHER_ROWS)
-        page = self.page = replace(self.page, plots=plots_that_fit(width, room - 1), rows=max(1, room - 2))
+        state = self.state = replace(self.state, plots=plots_that_fit(width, room - 1), rows=max(1, room - 2))
         self.heading.words = [(printable(history.title), Ink.STRONG)]
         self.heading.aside = [("journal", Ink.MAIN)]
-        chosen = journal.chosen_call(history, page)
+        chosen = journal.chosen_call(history, state)
         self.status.words = []
         if chosen is not None:
             best = chosen == history.best
@@ -145,10 +145,10 @@ class JournalViewer(StyledApp):
             (self.look.glyphs("↑↓"), "call", partial(self.action_move, 1)),
             (self.look.glyphs("←→"), "more", partial(self.action_sideways, 1)),
             ("b", "best", self.action_best),
-            ("s", "by call" if page.by_cost else "by f", self.action_sort),
+            ("s", "by call" if state.by_cost else "by f", self.action_sort),
             ("q", "quit", self.exit),
         )
         if with_panel or not self.panels.main.view:
-            self.panels.show({page.view: journal.draw(history, page)})
+            self.panels.show({state.view: journal.draw(history, state)})
             self.panels.redraw_later()
         self.redraw(self.heading, self.status, self.present, self.footer)

@@ -23,9 +23,9 @@ _MOST_PLOTS = 9  # that are printed; an export has them all
 
 def _opened(arguments: Arguments) -> tuple[JournalReader, JournalState]:
     path = path_of(arguments["problem"])
-    for name in sorted(arguments.keys() - _OPTIONS):
+    if others := arguments.keys() - _OPTIONS:
         raise InputError(
-            f"{option_name(name)} does not apply to looking at a journal. "
+            f"{option_name(min(others))} does not apply to looking at a journal. "
             f"To go on with its run, give --resume {shell_line([str(path)])} in its place."
         )
     with naming("view"):
@@ -38,24 +38,24 @@ def _opened(arguments: Arguments) -> tuple[JournalReader, JournalState]:
 def view_journal(arguments: Arguments) -> int:
     from gftui.cli.screen import open_journal
 
-    reader, page = _opened(arguments)
+    reader, state = _opened(arguments)
     require_terminal()
-    open_journal(reader, page, arguments)
+    open_journal(reader, state, arguments)
     return 0
 
 
 def print_journal(arguments: Arguments) -> int:
     output.check_exports(arguments)
-    reader, page = _opened(arguments)
+    reader, state = _opened(arguments)
     reader.read()
     history = CallHistory.of(reader)
     if "export" in arguments:
-        output.export_if_asked(journal.draw(history, page), history.title, arguments)
+        output.export_if_asked(journal.draw(history, state), history.title, arguments)
     if "json" in arguments:
         print(strict_json(_fields(history)))
         return 0
     output.say(_summary(history))
-    sheet = journal.draw(history, JournalState(page.view, plots=_MOST_PLOTS))
+    sheet = journal.draw(history, JournalState(state.view, plots=_MOST_PLOTS))
     if sheet.table:
         output.say(table_lines(sheet.table, digits=8))
     elif sheet.plots:

@@ -68,6 +68,6 @@ def open_explorer(state: ViewState, arguments: Arguments, choose_lesson: bool = 
         launch(state, arguments.get("theme"), arguments.get("markers"), options, choose_lesson, _IDLE_IMPORTS)
 
 
-def open_journal(reader: "JournalReader", page: "JournalState", arguments: Arguments) -> None:
+def open_journal(reader: "JournalReader", state: "JournalState", arguments: Arguments) -> None:
     viewer = _import_app("gftui.app.journal_viewer").JournalViewer
-    run_in_terminal(viewer(reader, page, arguments.get("theme"), arguments.get("markers")))
+    run_in_terminal(viewer(reader, state, arguments.get("theme"), arguments.get("markers")))

@@ -30,8 +30,8 @@ class JournalState:
     by_cost: bool = False  # the table's order
 
 
-def chosen_call(history: CallHistory, page: JournalState) -> int | None:
-    return history.best if page.call is None or page.call >= len(history.values) else page.call
+def chosen_call(history: CallHistory, state: JournalState) -> int | None:
+    return history.best if state.call is None or state.call >= len(history.values) else state.call
 
 
 def _f_axis(history: CallHistory) -> Axis:
@@ -47,25 +47,25 @@ def _variable_axis(history: CallHistory, variable: int) -> Axis:
     return Axis(printable(history.reader.names[variable]), log=history.is_logarithmic(variable))
 
 
-def _plot(history: CallHistory, page: JournalState, across: Axis, x: Array, up: Axis, y: Array) -> Plot:
+def _plot(history: CallHistory, state: JournalState, across: Axis, x: Array, up: Axis, y: Array) -> Plot:
     """A point for each call, with the best and the chosen one marked."""
     marks = [Mark("", x[i], y[i], Ink.BAD, "×") for i in history.failed[-_FEW_FAILURES:]]
     if (best := history.best) is not None:
         marks.append(Mark("best", x[best], y[best], Ink.GOOD, "✚"))
-    if (chosen := chosen_call(history, page)) is not None and chosen != best:
+    if (chosen := chosen_call(history, state)) is not None and chosen != best:
         marks.append(Mark(f"call {chosen + 1:,}", x[chosen], y[chosen]))
     joint = "by" if across.label == "call" else "against"
     calls = Curve("calls", x, y, Ink.MAIN, "points", labelled=False)
     return Plot(f"{up.label} {joint} {across.label}", across, up, (calls,), marks)
 
 
-def _by_call(history: CallHistory, page: JournalState, up: Axis, y: Array) -> Plot:
+def _by_call(history: CallHistory, state: JournalState, up: Axis, y: Array) -> Plot:
     across = Axis("call", span=(0, len(y) + 1), whole=True)
-    return _plot(history, page, across, np.arange(1.0, len(y) + 1), up, y)
+    return _plot(history, state, across, np.arange(1.0, len(y) + 1), up, y)
 
 
-def _cost(history: CallHistory, page: JournalState) -> Sheet:
-    plot = _by_call(history, page, _f_axis(history), history.values)
+def _cost(history: CallHistory, state: JournalState) -> Sheet:
+    plot = _by_call(history, state, _f_axis(history), history.values)
     if history.constrained:  # the lowest so far may break a constraint
         return Sheet((plot,))
     record = (np.fmax if history.maximize else np.fmin).accumulate(history.values)
@@ -75,27 +75,27 @@ def _cost(history: CallHistory, page: JournalState) -> Sheet:
 
 
 def _for_each_variable(
-    history: CallHistory, page: JournalState, plot: Callable[[Axis, Array], Plot]
+    history: CallHistory, state: JournalState, plot: Callable[[Axis, Array], Plot]
 ) -> Sheet:
     n = len(history.points)
-    shown = range(n)[page.first :][: page.plots]
+    shown = range(n)[state.first :][: state.plots]
     plots = tuple(plot(_variable_axis(history, i), history.points[i]) for i in shown)
     return Sheet(plots, f"Variables {shown[0] + 1} to {shown[-1] + 1} of {n:,}." * (len(shown) < n))
 
 
-def _traces(history: CallHistory, page: JournalState) -> Sheet:
-    return _for_each_variable(history, page, lambda axis, x: _by_call(history, page, axis, x))
+def _traces(history: CallHistory, state: JournalState) -> Sheet:
+    return _for_each_variable(history, state, lambda axis, x: _by_call(history, state, axis, x))
 
 
-def _against(history: CallHistory, page: JournalState) -> Sheet:
+def _against(history: CallHistory, state: JournalState) -> Sheet:
     up = _f_axis(history)
     return _for_each_variable(
-        history, page, lambda axis, x: _plot(history, page, axis, x, up, history.values)
+        history, state, lambda axis, x: _plot(history, state, axis, x, up, history.values)
     )
 
 
-def in_order(history: CallHistory, page: JournalState) -> Rows:
-    return history.costs.argsort(kind="stable") if page.by_cost else np.arange(len(history.costs))
+def in_order(history: CallHistory, state: JournalState) -> Rows:
+    return history.costs.argsort(kind="stable") if state.by_cost else np.arange(len(history.costs))
 
 
 def _output_order(history: CallHistory) -> list[int]:
@@ -110,11 +110,11 @@ def further_columns(history: CallHistory) -> tuple[str, ...]:
     return *reader.names, *np.take(reader.shape.names, _output_order(history)).tolist(), "seconds", "failure"
 
 
-def _calls(history: CallHistory, page: JournalState) -> Sheet:
-    order, chosen, best = in_order(history, page), chosen_call(history, page), history.best
-    if page.rows is not None:
+def _calls(history: CallHistory, state: JournalState) -> Sheet:
+    order, chosen, best = in_order(history, state), chosen_call(history, state), history.best
+    if state.rows is not None:
         place = len(order) if chosen is None else int(np.flatnonzero(order == chosen)[0])
-        order = order[max(0, min(place - page.rows // 2, len(order) - page.rows)) :][: page.rows]
+        order = order[max(0, min(place - state.rows // 2, len(order) - state.rows)) :][: state.rows]
 
     places = _output_order(history)
 
@@ -123,14 +123,14 @@ def _calls(history: CallHistory, page: JournalState) -> Sheet:
         outputs = [entry.outputs[place] for place in places]
         numbers = [float(history.values[i]), *entry.x.real.tolist(), *outputs, entry.seconds]
         f, *more = (None if np.isnan(value) else value for value in numbers)
-        return i + 1, f, *[*more, printable((entry.failure or "").partition("\n")[0])][page.first :]
+        return i + 1, f, *[*more, printable((entry.failure or "").partition("\n")[0])][state.first :]
 
     def ink(i: int) -> Ink:
         return Ink.GOOD if i == best else Ink.BAD if history.entries[i].failure else Ink.TEXT
 
     shown: list[int] = order.tolist()
-    columns = "call", "f", *map(printable, further_columns(history)[page.first :])
-    symbols = tuple("▸" if i == chosen else "✚" if i == best else " " for i in shown) if page.rows else ()
+    columns = "call", "f", *map(printable, further_columns(history)[state.first :])
+    symbols = tuple("▸" if i == chosen else "✚" if i == best else " " for i in shown) if state.rows else ()
     return Sheet((), table=Table(columns, tuple(map(row, shown)), tuple(map(ink, shown)), symbols))
 
 
@@ -148,10 +148,10 @@ JOURNAL_VIEWS = {
 
 
 @np.errstate(all="ignore")
-def draw(history: CallHistory, page: JournalState) -> Sheet:
+def draw(history: CallHistory, state: JournalState) -> Sheet:
     if not len(history.values):
         return Sheet((), "No call has finished yet.")
-    return JOURNAL_VIEWS[page.view].draw(history, page)
+    return JOURNAL_VIEWS[state.view].draw(history, state)
 
 
 def call_in_words(history: CallHistory, call: int, digits: int = 8) -> str:
